@@ -1,14 +1,13 @@
 """The two clocks: a steady one for local deadlines, and the store's for stored ones."""
 
 import time
-from collections.abc import Callable
-from functools import partial
 
 # Unlike the monotonic clock, Linux's boot clock also runs while the host sleeps.
 _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
-steady: Callable[[], float] = partial(time.clock_gettime, _STEADY)
+def steady() -> float:
+    return time.clock_gettime(_STEADY)
 
 
 class StoreClock:

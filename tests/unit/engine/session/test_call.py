@@ -1,0 +1,144 @@
+"""One call of an agent: what it is sent, how it can end, and how long it may be quiet."""
+
+import pytest
+
+from tests.unit.engine.clock import passes
+from turnkeeper import (
+    AgentError,
+    AgentInterrupted,
+    AgentUnavailable,
+    Alive,
+    Ask,
+    Bound,
+    File,
+    HistoryEntry,
+    Silent,
+    Text,
+    Tool,
+    Work,
+)
+from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+
+
+async def test_a_request_carries_the_conversation_until_new(rig, agent):
+    await rig.start()
+    await rig.say("one")
+    await agent.call.emits(Bound("theirs"), Text("1"), None)
+    await rig.say("two")
+    await rig.say("/new")
+    await rig.say("three")
+
+    first, second, third = (call.request for call in agent.calls)
+    assert second.history == (HistoryEntry("user", "one"), HistoryEntry("assistant", "1"))
+    assert (second.session_id, second.binding) == (first.session_id, "theirs")
+    assert (third.history, third.binding) == ((), None)
+    assert third.session_id != first.session_id
+
+
+@pytest.mark.parametrize(
+    ("steps", "outcome", "reason"),
+    [
+        ([Silent(), None], "silent", "chose to say nothing"),
+        ([Text(" \u200b"), None], "failed", "was empty"),
+        ([Text("x" * 101)], "failed", "limits.answer"),
+        ([File("a", "x/y", b"1")] * 2, "failed", "more than 1 files"),
+        ([Text("half"), AgentError("it broke")], "failed", "it broke"),
+        ([KeyError("what the user wrote")], "failed", "the agent raised KeyError"),
+    ],
+)
+async def test_a_call_that_gives_no_answer(rig, agent, chat, steps, outcome, reason):
+    await rig.start(limits={"answer": 100, "attachments": 1})
+    message = await rig.say()
+    await agent.call.emits(*steps)
+
+    told = await rig.why(message)
+    assert (told.outcome, reason in told.reason) == (outcome, True)
+    assert chat.texts == [NOTICES["failed"]] * (outcome == "failed")
+    assert "what the user wrote" not in str(rig.log.entries)
+
+
+async def test_an_error_that_is_safe_to_retry_is_retried_twice(rig, agent):
+    await rig.start()
+    agent.refusals += [AgentError("broke", retry=True)] * 3
+    message = await rig.say()
+    await passes(3)
+
+    assert [call.request.attempt for call in agent.calls] == [1, 2, 3]
+    assert await rig.outcome(message) == "failed"
+
+
+async def test_an_unavailable_agent_is_waited_for_as_it_asks_at_no_cost(rig, agent, chat):
+    gateway = (await rig.start()).gateway
+    agent.refusals.append(AgentUnavailable("busy", retry_after=8))
+    await rig.say()
+    await passes(7)
+    assert (len(agent.calls), chat.texts) == (1, [NOTICES["agent_unavailable"]])
+    assert (await gateway.health())["causes"] == ["agent default: busy"]
+
+    await passes(2)
+    assert (len(agent.calls), agent.call.request.attempt) == (2, 1)
+    await agent.call.answers()
+    assert (await gateway.health())["status"] == "ok"
+
+
+async def test_an_agent_whose_process_dies_is_recovered_as_after_a_crash(rig, agent):
+    await rig.start()
+    message = await rig.say()
+    await agent.call.emits(AgentInterrupted("it exited"))
+    await passes(1)
+
+    assert (agent.call.request.mode, agent.call.request.attempt) == ("replay", 2)
+    assert "agent_died" in [step.cause for step in (await rig.why(message)).timeline]
+
+
+@pytest.mark.parametrize(
+    ("sign", "patience"),
+    [(Alive(), 4), (Text("so far"), 4), (Tool("t", "a tool"), 9), (Work("w", "a build"), 9)],
+)
+async def test_a_quiet_agent_is_given_up_after(rig, agent, chat, sign, patience):
+    await rig.start(turns={"idle_timeout": 4, "work_timeout": 9})
+    await rig.say()
+    await passes(3)
+    await agent.call.emits(sign)
+    await passes(patience - 0.5)
+    assert agent.running
+
+    await passes(5)
+    assert (agent.running, chat.texts) == ([], [NOTICES["timed_out"]])
+    assert agent.cancelled == [agent.call.request.turn_id]
+
+
+async def test_a_wait_for_the_user_or_the_store_is_not_the_agents_silence(rig, agent, chat):
+    store = (await rig.start(turns={"idle_timeout": 2})).store
+    await rig.say()
+    await agent.call.emits(Ask("q", "may I?"))
+    await passes(5)
+    await rig.say("/approve")
+    await passes(1.5)
+    release = store.hold("commit")
+    await agent.call.emits(Bound("theirs"))
+    await passes(3)
+    await release()
+
+    await agent.call.answers("hi")
+    assert (agent.decisions, chat.answers) == ([("q", True)], ["hi"])
+
+
+async def test_a_question_that_nobody_answers_is_denied_in_time(rig, agent):
+    await rig.start(agents={"default": {"approval_timeout": 5}})
+    await rig.say()
+    await agent.call.emits(Ask("q", "may I?"))
+    await passes(4.5)
+    assert agent.decisions == []
+
+    await passes(1)
+    assert agent.decisions == [("q", False)]
+
+
+async def test_a_stop_reaches_an_agent_that_was_away_at_first(rig, agent):
+    await rig.start()
+    await rig.say()
+    agent.cancel_failures += [AgentUnavailable("away")] * 2
+    await rig.say("/stop")
+    await passes(3)
+    assert agent.cancelled == [agent.call.request.turn_id]

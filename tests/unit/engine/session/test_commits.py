@@ -1,0 +1,76 @@
+"""A session's writes, when the store is away, a reply is lost, or the record is not as expected."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+from tests.unit.engine.clock import passes
+from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+
+
+def on_disk(rig, sql, *parameters):
+    with closing(sqlite3.connect(rig.folder / "store/turnkeeper.db")) as database, database:
+        return database.execute(sql, parameters).fetchall()
+
+
+def stored_record(rig):
+    [[record]] = on_disk(rig, "SELECT record FROM sessions")
+    return json.loads(record)
+
+
+def overwrite_record(rig, data):
+    on_disk(rig, "UPDATE sessions SET record = ?", data)
+
+
+async def test_an_answer_waits_out_the_store_and_is_not_computed_again(rig, agent, chat):
+    store = (await rig.start()).store
+    await rig.say()
+    store.is_cut = True
+    await agent.call.answers("hi")
+    await passes(15)
+    assert chat.sends == 0
+    assert (await rig.replica.gateway.health())["status"] == "down"
+
+    store.is_cut = False
+    await passes(3)
+    assert (len(agent.calls), chat.texts) == (1, ["hi"])
+    assert (await rig.replica.gateway.health())["status"] == "ok"
+
+
+async def test_a_commit_whose_reply_is_lost_counts_once(rig, agent, chat):
+    store = (await rig.start()).store
+    store.lose_reply("commit")
+    message = await rig.say()
+    store.lose_reply("commit")
+    await agent.call.answers("hi")
+
+    assert (len(agent.calls), chat.texts) == (1, ["hi"])
+    events = [step.event for step in (await rig.why(message)).timeline]
+    assert events == ["received", "dispatched", "completed", "sent", "closed"]
+
+
+async def test_a_damaged_record_is_set_aside_and_its_sender_told(rig, agent, chat):
+    await rig.start()
+    running, waiting = await rig.say("one"), await rig.say("two")
+    await rig.replica.kill()
+    overwrite_record(rig, b"{not a record")
+
+    store = (await rig.start()).store
+    await agent.call.answers("hi")
+    assert chat.texts == [NOTICES["unreadable"], "hi"]
+    assert [await rig.outcome(running), await rig.outcome(waiting)] == ["failed", "answered"]
+    assert list((await store.set_aside_records()).values()) == [b"{not a record"]
+
+
+async def test_a_record_of_a_newer_format_is_left_as_it_is(rig, agent):
+    await rig.start()
+    message = await rig.say()
+    await rig.replica.kill()
+    newer = stored_record(rig) | {"format": 99, "unheard_of": True}
+    overwrite_record(rig, json.dumps(newer).encode())
+
+    await rig.start()
+    await rig.say("more")
+    await passes(6)
+    assert (stored_record(rig), len(agent.calls), await rig.outcome(message)) == (newer, 1, None)
+    assert "left for a newer release" in rig.logged
