@@ -62,7 +62,8 @@ class Gateway(RuleBasedStateMachine):
         idempotent=st.booleans(),
     )
     def configure(self, idempotent, **changes):
-        self.world = Simulation(traits=Traits(max_text=400, idempotent=idempotent), **changes)
+        traits = Traits(max_text=400, idempotent=idempotent)
+        self.world = Simulation(tick=0.001, traits=traits, **changes)
         self.answers = {}
         self.world.write("the first message")
 

@@ -1,19 +1,40 @@
 """A store, a process, an agent and a platform in miniature, around the real rules."""
 
 from collections import defaultdict
+from operator import attrgetter
 
-from turnkeeper import Inbound, Route, Traits
+from msgspec.structs import replace
+
+from turnkeeper import Evidence, File, Inbound, Route, Traits
 from turnkeeper.core import codec, instructions, parts
 from turnkeeper.core.admission import admit
 from turnkeeper.core.draft import State, World
-from turnkeeper.core.effects import Consume, Journal, Reopen
-from turnkeeper.core.events import Claimed, Examined, Ready, SendResult, Sent, Woken
+from turnkeeper.core.effects import (
+    Cancel,
+    ClearHistory,
+    Consume,
+    Decide,
+    Journal,
+    Relabel,
+    Remember,
+    Reopen,
+)
+from turnkeeper.core.events import Answered, Claimed, Examined, Ready, SendResult, Sent, Woken
 from turnkeeper.core.journal import current_outcome
 from turnkeeper.core.notices import DEFAULT_NOTICES
 from turnkeeper.core.policy import Policy
-from turnkeeper.core.step import new_session, step
+from turnkeeper.core.step import new_session, next_wake, step
 
 ROUTE = Route("chat", "c1")
+HOUR = 3600
+
+
+def notice(name, /, **values):
+    return DEFAULT_NOTICES[name].format(**values)
+
+
+def picture(name="a.png"):
+    return File(name, "image/png", b"x")
 
 
 def policy(**changes):
@@ -30,8 +51,12 @@ def policy(**changes):
 class Simulation:
     """Every step goes through the stored format, so a crash keeps nothing else."""
 
-    def __init__(self, **changes):
+    def __init__(self, tick=0, **changes):
         self.policy = policy(**changes)
+        self.tick = tick
+        """How long a step takes."""
+        self.jitter = 1
+        self.may_send = True
         self.now = 1000.0
         self.record = codec.encode(new_session(ROUTE, self.now))
         self.inbox = []
@@ -42,6 +67,14 @@ class Simulation:
         self.shown = []
         """(part, text) for each message that the platform has shown."""
         self.confirmed = set()
+        self.labels = {}
+        """The state that the store counts each open message under."""
+        self.history = []
+        self.decisions = []
+        """(ask_id, approved) for each answer that the agent has been given."""
+        self.cancelled = []
+        """Each turn whose agent was told to end its side."""
+        self._read = 0
 
     @property
     def session(self):
@@ -59,6 +92,31 @@ class Simulation:
     def texts(self):
         return [text for _, text in self.shown]
 
+    @property
+    def prompt(self):
+        """What the agent was asked in the latest call."""
+        return instructions.prompt(self.calls[-1])
+
+    @property
+    def note(self):
+        return instructions.note(self.calls[-1])
+
+    @property
+    def wait(self):
+        """Seconds until the session is next due, or None if it waits for no time."""
+        wake = next_wake(self.session)
+        return None if wake is None else max(wake - self.now, 0)
+
+    def events(self, message):
+        return [entry.event for entry in self.timelines[message.key]]
+
+    def entries(self, message, event, *fields):
+        """Those fields of each such entry in the message's timeline."""
+        return [attrgetter(*fields)(e) for e in self.timelines[message.key] if e.event == event]
+
+    def reason(self, message):
+        return current_outcome(self.timelines[message.key]).reason
+
     def outcome(self, message):
         closing = current_outcome(self.timelines[message.key])
         return closing and closing.outcome
@@ -66,8 +124,11 @@ class Simulation:
     def receive(self, text, **fields):
         """Store a message. The owner learns of it with its next event."""
         item = Inbound(id=str(len(self.messages)), chat="c1", text=text, **{"user": "u"} | fields)
-        message = admit("chat", item, self.policy, self.now, addressed=True)
+        return self.store(admit("chat", item, self.policy, self.now, addressed=True))
+
+    def store(self, message):
         self.messages[message.key] = message
+        self.labels[message.key] = "queued"
         self.inbox.append(codec.encode(message))
         return message
 
@@ -76,11 +137,31 @@ class Simulation:
         self.apply(Woken())
         return message
 
+    def submit(self, text="", **fields):
+        """A message that no user wrote: the operator's, unless `fields` say otherwise."""
+        item = Inbound(id=str(len(self.messages)), chat="c1", user="")
+        blank = admit("chat", item, self.policy, self.now, addressed=True)
+        fields = {"text": text, "refusal": None, "by_operator": True} | fields
+        message = self.store(replace(blank, **fields))
+        self.apply(Woken())
+        return message
+
+    def press(self, button, **fields):
+        return self.write(button.command, is_press=True, **fields)
+
+    def sleep(self, seconds):
+        self.now += seconds
+        self.apply(Woken())
+
+    def configure(self, **changes):
+        self.policy = replace(self.policy, **changes)
+
     def apply(self, event, *, stored=True):
         """Take one step. Without `stored`, the process dies before the commit."""
-        self.now += 0.001
+        self.now += self.tick
         state = State(self.session, tuple(map(codec.decode_message, self.inbox)))
-        state, effects = step(state, event, World(self.policy, ROUTE, self.now))
+        outside = World(self.policy, ROUTE, self.now, self.jitter, self.may_send)
+        state, effects = step(state, event, outside)
         if not stored:
             return []
         consumed = {effect.key for effect in effects if isinstance(effect, Consume)}
@@ -88,11 +169,32 @@ class Simulation:
         assert self.inbox == [codec.encode(message) for message in state.inbox]
         self.record = codec.encode(state.session)
         for effect in effects:
-            if isinstance(effect, Journal):
-                self.timelines[effect.key] += codec.decode_timeline([codec.encode(effect.entry)])
-            elif isinstance(effect, Reopen):
-                self.messages[effect.message.key] = effect.message
+            self._take(effect)
         return effects
+
+    def _take(self, effect):
+        match effect:
+            case Journal(key, entry):
+                [stored] = codec.decode_timeline([codec.encode(entry)])
+                assert stored.at == self.now
+                self.timelines[key].append(stored)
+                if entry.outcome:
+                    self.labels.pop(key, None)
+            case Reopen(message):
+                self.messages[message.key] = message
+                self.labels[message.key] = "queued"
+            case Relabel(key, label):
+                self.labels[key] = label
+            case Remember(entries):
+                self.history += [(entry.role, entry.text) for entry in entries]
+            case ClearHistory():
+                self.history = []
+            case Decide(ask_id, approved):
+                self.decisions.append((ask_id, approved))
+            case Cancel(session):
+                self.cancelled.append(session.turn)
+            case _:
+                assert isinstance(effect, Consume)
 
     def report(self, kind, *fields, **options):
         """An event about the open turn's current call."""
@@ -101,7 +203,11 @@ class Simulation:
     def crash(self):
         self.apply(Claimed(abandoned=True))
 
-    def dispatch(self, evidence):
+    def hand_over(self):
+        """A clean shutdown, and the next start."""
+        self.apply(Claimed(abandoned=False))
+
+    def dispatch(self, evidence=Evidence.CANNOT_TELL):
         """Mark the waiting turn, and call its agent unless recovery decides otherwise."""
         self.now = max(self.now, self.turn.not_before)
         turn_id = self.turn.id
@@ -112,7 +218,7 @@ class Simulation:
             instructions.prompt(self.turn)
             self.calls.append(self.turn)
 
-    def send(self, result=SendResult.ACCEPTED, *, shown=None, stored=True):
+    def send(self, result=SendResult.ACCEPTED, *, retry_after=None, shown=None, stored=True):
         if not self.head.sending:
             self.now = max(self.now, self.head.not_before)
             self.apply(Woken())
@@ -124,10 +230,30 @@ class Simulation:
             part = parts.labelled(part, self.policy)
         if result is SendResult.ACCEPTED if shown is None else shown:
             self.shown.append((part, part.text))
-        self.apply(Sent(part.id, result, "because", message_id=part.id), stored=stored)
+        message_id = part.id if result is SendResult.ACCEPTED else None
+        self.apply(Sent(part.id, result, "because", retry_after, message_id), stored=stored)
         if stored and result is SendResult.ACCEPTED and head.kind != "preview":
             self.confirmed.add(part.id)
 
     def flush(self):
         while self.head:
             self.send()
+
+    def read(self):
+        """Deliver everything, and give the texts that are new in the chat since the last read."""
+        self.flush()
+        new, self._read = self.texts[self._read :], len(self.shown)
+        return new
+
+    def answer(self, text="the answer"):
+        """Run the waiting turn to its end."""
+        self.dispatch()
+        self.report(Answered, text)
+
+
+def running(**policy):
+    """A world whose agent is at work on `message`."""
+    world = Simulation(**policy)
+    world.message = world.write("hello")
+    world.dispatch()
+    return world

@@ -1,0 +1,9 @@
+import pytest
+
+from turnkeeper.core.transitions import TRANSITIONS, IllegalTransition, Phase, Trigger, advance
+
+
+def test_every_phase_can_be_stopped_and_no_move_is_made_outside_the_table():
+    assert all(Trigger.STOP in TRANSITIONS[phase] for phase in Phase if phase is not Phase.IDLE)
+    with pytest.raises(IllegalTransition):
+        advance(Phase.WAITING, Trigger.COMPLETE)

@@ -1,0 +1,328 @@
+"""Replies on their way to the chat, and the previews that go before them."""
+
+import pytest
+
+from tests.unit.core.world import HOUR, Simulation, notice, running
+from turnkeeper import Traits
+from turnkeeper.core.events import Answered, Failed, PreviewWanted, SendResult, Sent
+from turnkeeper.core.messages import Errand
+from turnkeeper.core.replies import Piece
+
+TWO_PARTS = ("unused", (), (Piece("one"), Piece("two")))
+UNKNOWN = [SendResult.NO_RESPONSE, SendResult.SERVER_ERROR]
+
+
+def answering(text="the answer", *fields, **policy):
+    world = running(**policy)
+    world.report(Answered, text, *fields)
+    return world
+
+
+def repeat(text):
+    return f"{notice('repeat')}\n{text}"
+
+
+def test_a_message_is_answered_once_the_platform_has_taken_every_part():
+    world = answering(*TWO_PARTS)
+    world.send()
+    assert world.outcome(world.message) is None
+    world.send()
+
+    assert (world.outcome(world.message), world.texts) == ("answered", ["one", "two"])
+    assert world.entries(world.message, "sent", "reason") == ["answer", "answer"]
+    assert world.reason(world.message)
+
+
+@pytest.mark.parametrize("refusals_after", [0, 1])
+@pytest.mark.parametrize("result", [*UNKNOWN, "crash"])
+def test_a_part_that_may_have_shown_is_labelled_when_sent_again(result, refusals_after):
+    world = answering(*TWO_PARTS)
+    if result == "crash":
+        world.crash()
+    else:
+        world.send(result)
+    for _ in range(refusals_after):
+        world.send(SendResult.LATER)
+
+    assert world.read() == [repeat("one"), "two"]
+    assert world.outcome(world.message) == "answered"
+
+
+def test_a_send_that_a_crash_cut_is_made_again_at_once_but_not_for_ever():
+    world = answering()
+    world.crash()
+    assert world.head.sending
+    world.crash()
+    assert world.wait > 0
+    world.sleep(world.wait)
+    world.crash()
+
+    assert world.outcome(world.message) == "undeliverable"
+    assert world.entries(world.message, "send_failed", "action") == ["retry", "retry", "give up"]
+    assert all(world.entries(world.message, "send_failed", "reason"))
+
+
+def test_a_process_that_is_stopping_marks_no_send_and_so_earns_no_label():
+    world = running()
+    world.may_send = False
+    world.report(Answered, "the answer")
+    world.may_send = True
+    world.hand_over()
+    assert world.read() == ["the answer"]
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "waits"),
+    [
+        (None, [0.5, 1, 2, 4, 8, 16, 30, 30]),
+        (90, [90, 90]),
+        (1, [1, 1, 1]),
+        (0, [None, 1, 2]),
+        (1000 * HOUR, [24 * HOUR]),
+    ],
+)
+def test_a_send_is_retried_when_the_platform_asks_or_else_with_backoff(retry_after, waits):
+    world = answering()
+    for wait in waits:
+        world.send(SendResult.LATER, retry_after=retry_after)
+        assert world.wait == wait
+    failures = world.entries(world.message, "send_failed", "action", "reason")
+    assert failures == [("retry", "because")] * min(len(waits), 3)
+
+
+def test_a_result_for_a_send_that_is_not_under_way_is_dropped():
+    world = answering()
+    part = world.head.parts[0]
+    world.apply(Sent("another part", SendResult.ACCEPTED))
+    world.send(SendResult.LATER)
+    world.apply(Sent(part.id, SendResult.ACCEPTED))
+    assert world.read() == ["the answer"]
+    assert world.apply(Sent(part.id, SendResult.ACCEPTED)) == []
+
+
+def test_nothing_more_is_tried_of_an_answer_to_a_closed_chat():
+    world = answering(*TWO_PARTS)
+    world.send(SendResult.CHAT_CLOSED)
+
+    assert "two" not in world.read()
+    assert (world.outcome(world.message), world.reason(world.message)) == (
+        "undeliverable",
+        "because",
+    )
+    assert world.entries(world.message, "send_failed", "action", "reason") == [
+        ("give up", "because")
+    ]
+
+
+def test_an_answer_that_loses_two_parts_earns_one_notice():
+    world = answering(*TWO_PARTS)
+    for _ in range(3):
+        world.send(SendResult.REJECTED)
+
+    assert (world.read(), world.reason(world.message)) == ([notice("undeliverable")], "because")
+    assert world.entries(world.message, "send_failed", "action", "reason") == [
+        (action, "because") for action in ("degrade", "give up", "give up")
+    ]
+
+
+def test_a_rejected_notice_loses_its_buttons_and_is_then_dropped_without_another():
+    world = running()
+    world.report(Failed, "broke")
+    forms = []
+    for _ in range(3):
+        forms.append((world.head.parts[0].reply_to, len(world.head.parts[0].buttons)))
+        world.send(SendResult.REJECTED)
+
+    assert forms == [("0", 1), (None, 1), (None, 0)]
+    assert (world.read(), world.outcome(world.message)) == ([], "failed")
+
+
+@pytest.mark.parametrize("parts_sent", [1, 2])
+def test_a_bounce_makes_that_answer_undeliverable_and_no_other(parts_sent):
+    world = answering(*TWO_PARTS)
+    other = world.write("more")
+    world.answer()
+    for _ in range(parts_sent):
+        world.send()
+    bounce = world.submit("mailbox full", errand=Errand.BOUNCE, about=world.message.key)
+    world.flush()
+
+    closings = world.entries(world.message, "closed", "outcome", "reason")
+    assert closings[parts_sent - 1 :] == [("undeliverable", "mailbox full")]
+    assert (world.outcome(other), world.outcome(bounce)) == ("answered", "handled")
+
+
+@pytest.mark.parametrize("result", [SendResult.LATER, SendResult.SERVER_ERROR])
+def test_an_outage_is_sat_out_for_a_day_with_capped_backoff(result):
+    world = answering()
+    began = world.now
+    while world.head:
+        world.send(result)
+        assert not world.head or world.head.not_before <= world.now + 30
+
+    assert 24 * 3600 <= world.now - began < 24 * 3600 + 31
+    assert world.outcome(world.message) == "undeliverable"
+    assert len(world.timelines[world.message.key]) < 10
+
+
+def test_a_refusal_clears_the_mark_so_that_a_crash_earns_no_label():
+    world = answering()
+    world.send(SendResult.LATER)
+    world.crash()
+    world.flush()
+    assert world.texts == ["the answer"]
+
+
+def test_an_idempotent_platform_is_tried_past_three_silences_and_never_labelled():
+    world = answering(traits=Traits(idempotent=True))
+    for _ in range(10):
+        world.send(SendResult.NO_RESPONSE)
+    world.flush()
+    assert (world.outcome(world.message), world.texts) == ("answered", ["the answer"])
+
+
+def test_a_rejected_part_gets_plainer_and_then_the_rest_go_on_with_a_notice():
+    world = answering("unused", (), (Piece("one", "<b>one</b>"), Piece("two")))
+    forms = []
+    for _ in range(3):
+        forms.append((world.head.parts[0].rich, world.head.parts[0].reply_to))
+        world.send(SendResult.REJECTED)
+    world.flush()
+
+    assert forms == [("<b>one</b>", "0"), (None, "0"), (None, None)]
+    assert world.texts == ["two", notice("undeliverable")]
+    assert world.outcome(world.message) == "undeliverable"
+
+
+def test_the_outbox_is_bounded_while_the_platform_is_down():
+    world = answering()
+    for _ in range(30):
+        world.write("more")
+        if world.turn:
+            world.dispatch()
+            world.report(Answered, "re")
+    assert len(world.session.outbox) == 20
+    for _ in range(200):
+        world.receive("/status")
+    assert world.outcome(world.write("/stop")) == "handled"
+    assert len(world.session.outbox) == 200
+
+
+@pytest.mark.parametrize(("ending", "text"), [((Answered, "whole"), "whole"), ((Failed, "x"), "")])
+def test_a_preview_outlives_a_crash_and_becomes_the_answer_or_is_deleted(ending, text):
+    world = Simulation(announce=False)
+    world.write("hello")
+    world.dispatch()
+    world.report(PreviewWanted)
+    world.flush()
+    [(placeholder, _)] = world.shown
+    world.crash()
+    world.dispatch()
+    world.report(PreviewWanted)
+    world.report(*ending)
+    world.flush()
+
+    assert [(p.replaces, p.text) for p, _ in world.shown if p.replaces] == [(placeholder.id, text)]
+    assert world.texts.count("…") == 1
+
+
+@pytest.mark.parametrize("tried_before", [False, True])
+def test_a_weekend_off_does_not_use_up_an_answers_patience(tried_before):
+    world = answering()
+    if tried_before:
+        world.send(SendResult.LATER)
+    world.now += 3 * 86400
+    world.crash()
+    world.send(SendResult.LATER)
+    world.flush()
+    assert world.outcome(world.message) == "answered"
+
+
+def test_a_part_that_is_given_up_does_not_take_the_rest_with_it():
+    world = answering("unused", (), (Piece("one"), Piece("two")))
+    for _ in range(3):
+        world.send(SendResult.NO_RESPONSE)
+    world.flush()
+    assert (world.texts, world.outcome(world.message)) == (["two"], "undeliverable")
+
+
+def previewing():
+    world = running()
+    world.report(PreviewWanted)
+    return world
+
+
+def edits(world):
+    """The text that each edit gave the preview. An empty one deletes it."""
+    world.flush()
+    return [text for part, text in world.shown if part.replaces == world.shown[0][0].id]
+
+
+def test_a_turn_has_one_preview_which_replies_to_the_message():
+    world = previewing()
+    world.report(PreviewWanted)
+    world.flush()
+    world.report(PreviewWanted)
+    assert world.read() == [notice("preview")]
+    assert world.shown[0][0].reply_to == world.message.id
+
+
+def test_the_first_part_of_the_answer_takes_the_previews_place_and_nothing_else_moves():
+    world = previewing()
+    world.write("/help")
+    world.report(Answered, *TWO_PARTS)
+    world.write("/stop")
+
+    assert edits(world) == ["one"]
+    assert world.texts[1:] == [notice("help"), "one", "two", notice("nothing_to_stop")]
+
+
+def test_a_stopped_turns_preview_is_deleted_and_not_given_to_the_next_answer():
+    world = previewing()
+    world.write("/stop")
+    world.write("something else")
+    world.answer()
+    assert edits(world) == [""]
+
+
+def test_an_edit_is_safe_to_repeat():
+    world = previewing()
+    world.send()
+    world.report(Answered, "whole")
+    for _ in range(5):
+        world.send(SendResult.NO_RESPONSE)
+    assert edits(world) == ["whole"]
+
+
+def test_an_answer_whose_edit_is_rejected_comes_as_a_new_message():
+    world = previewing()
+    world.send()
+    world.report(Answered, "whole")
+    world.send(SendResult.REJECTED)
+
+    assert edits(world) == [""]
+    assert (world.texts[1], world.outcome(world.message)) == ("whole", "answered")
+
+
+@pytest.mark.parametrize(
+    ("result", "tries_to_show", "tries_to_delete"),
+    [
+        (SendResult.REJECTED, 1, 1),
+        (SendResult.CHAT_CLOSED, 1, 1),
+        (SendResult.LATER, 1, 9),
+        *((result, 2, 9) for result in UNKNOWN),
+    ],
+)
+def test_a_preview_is_soon_given_up(result, tries_to_show, tries_to_delete):
+    showing, deleting = previewing(), previewing()
+    deleting.send()
+    deleting.report(Answered, "")
+
+    for world, tries in ((showing, tries_to_show), (deleting, tries_to_delete)):
+        for _ in range(tries):
+            world.send(result)
+        assert (world.head, world.session.preview) == (None, None)
+    assert (showing.outcome(showing.message), deleting.outcome(deleting.message)) == (
+        None,
+        "silent",
+    )
