@@ -1,0 +1,216 @@
+"""What does not wait behind a turn: commands, the operator's errands and refusals."""
+
+import pytest
+
+from tests.unit.core.world import Simulation, notice, picture, running
+from turnkeeper.core.events import Answered, Failed, SessionBound
+from turnkeeper.core.messages import Errand, Refusal
+from turnkeeper.core.replies import Part
+
+PARTS = (Part("p", "from the operator"),)
+
+
+def failed(**policy):
+    world = running(**policy)
+    world.report(Failed, "it broke")
+    world.read()
+    world.now += 1
+    return world
+
+
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        ("/stop", notice("nothing_to_stop")),
+        ("/new", notice("new")),
+        ("/retry", notice("nothing_to_retry")),
+        ("/status", notice("status_idle", queued=0)),
+        ("/help", notice("help")),
+        ("/approve", notice("approval_stale")),
+        ("/deny", notice("approval_stale")),
+    ],
+)
+def test_a_command_in_an_idle_chat_gets_a_notice_and_reaches_no_agent(command, told):
+    world = Simulation()
+    message = world.write(command)
+
+    assert (world.read(), world.shown[0][0].reply_to) == ([told], message.id)
+    assert (world.outcome(message), world.reason(message)) == ("handled", command)
+    assert world.events(message) == ["notified", "closed", "sent"]
+    assert (world.turn, world.inbox) == (None, [])
+
+
+@pytest.mark.parametrize(("command", "told"), [("/stop", "stopped"), ("/new", "new")])
+def test_stopping_ends_the_turn_and_what_was_queued_before_but_not_after(command, told):
+    world = running()
+    before, _, after = world.write("before"), world.receive(command), world.write("after")
+
+    for message in (world.message, before):
+        assert (world.outcome(message), world.reason(message)) == ("stopped", command)
+    assert (world.read(), world.cancelled) == ([notice(told)], world.calls)
+    assert (world.turn.messages, world.inbox) == ((after,), [])
+
+
+@pytest.mark.parametrize("opened", [False, True])
+def test_stopping_what_no_agent_has_seen_cancels_nothing(opened):
+    world = Simulation()
+    (world.write if opened else world.receive)("hello")
+    world.write("/stop")
+    assert (world.read(), world.cancelled) == ([notice("stopped")], [])
+
+
+@pytest.mark.parametrize(("command", "kept"), [("/stop", True), ("/new", False)])
+def test_only_new_forgets_the_conversation(command, kept):
+    world = running()
+    world.report(SessionBound, "its session")
+    world.report(Answered, "hi")
+    world.write("more")
+    world.dispatch()
+    world.report(Failed, "it broke")
+    before = world.session.id
+    world.write(command)
+    world.write("/retry")
+
+    remains = [world.session.id == before, world.history, world.session.bindings, world.turn]
+    assert [bool(each) for each in remains] == [kept] * 4
+
+
+def test_status_gives_the_turns_age_and_the_queue_at_once():
+    world = running()
+    world.write("a")
+    world.write("b")
+    world.now += 300
+    world.write("/status")
+    assert world.read() == [notice("status_busy", age="5 min", queued=2)]
+
+
+@pytest.mark.parametrize("pressed", [False, True])
+def test_retry_runs_a_failed_message_again_as_a_new_turn_and_only_once(pressed):
+    world = failed()
+    [button] = world.shown[0][0].buttons
+    assert button.label == notice("retry_button")
+    request = world.press(button) if pressed else world.write("/retry")
+    assert (world.outcome(world.message), world.outcome(request)) == (None, "handled")
+    assert world.labels == {world.message.key: "queued"}
+    world.answer()
+    world.write("/retry")
+
+    assert world.read() == [notice("retrying"), "the answer", notice("nothing_to_retry")]
+    assert (world.outcome(world.message), world.prompt) == ("answered", "hello")
+    assert world.calls[0].id != world.calls[1].id
+
+
+def test_an_old_retry_button_does_not_run_a_newer_message():
+    world = failed()
+    newer = world.write("newer")
+    world.dispatch()
+    world.report(Failed, "it broke")
+    world.press(world.shown[0][0].buttons[0])
+    assert world.outcome(newer) == "failed"
+
+
+def test_retry_waits_its_turn_and_one_with_nothing_left_to_do_holds_up_nobody():
+    world = failed(when_busy="collect")
+    world.write("running")
+    world.dispatch()
+    for text in ("/retry", "/retry", "last"):
+        world.write(text)
+    assert world.read() == []
+    world.report(Answered, "done")
+    world.answer()
+    world.answer()
+
+    assert [call.lead.text for call in world.calls[1:]] == ["running", "hello", "last"]
+    assert world.read().count(notice("nothing_to_retry")) == 1
+
+
+def test_retry_does_not_run_the_message_of_someone_who_has_lost_access():
+    world = failed()
+    world.configure(allow={"other"})
+    world.write("/retry", user="other")
+    assert (world.read(), world.turn) == ([notice("nothing_to_retry")], None)
+
+
+def test_a_retry_of_an_agents_own_turn_has_nothing_to_attach_to():
+    world = Simulation()
+    world.submit(agent="agent")
+    world.dispatch()
+    world.report(Failed, "it broke")
+    world.write("/retry")
+    world.dispatch()
+    assert [call.mode for call in world.calls] == ["attach", "continue"]
+
+
+def test_the_operator_reruns_a_message_without_a_word_and_once_however_often_asked():
+    world = failed()
+    newer = world.write("newer")
+    world.dispatch()
+    world.report(Failed, "it broke")
+    world.read()
+    errands = [world.submit(errand=Errand.RERUN, carried=(world.message,)) for _ in range(2)]
+    world.answer()
+
+    assert (world.read(), world.prompt, world.turn) == (["the answer"], "hello", None)
+    assert [(world.outcome(each), world.reason(each)) for each in errands] == [
+        ("handled", "rerun")
+    ] * 2
+    world.write("/retry")
+    assert world.turn.messages == (newer,)
+
+
+def test_the_operators_own_message_does_not_wait_for_the_turn():
+    world = running()
+    errand = world.submit(errand=Errand.SEND, parts=PARTS)
+    assert (world.labels[errand.key], world.inbox) == ("delivering", [])
+    assert (world.read(), world.outcome(errand)) == (["from the operator"], "answered")
+
+
+def test_the_operator_sends_an_undeliverable_answer_again_without_the_agent():
+    world = running()
+    world.report(Answered, "hi")
+    world.flush()
+    world.submit("mailbox full", errand=Errand.BOUNCE, about=world.message.key)
+    errand = world.submit(errand=Errand.SEND, about=world.message.key, parts=PARTS)
+    assert (world.outcome(world.message), world.labels) == (None, {world.message.key: "delivering"})
+    world.flush()
+
+    assert (world.outcome(world.message), world.outcome(errand)) == ("answered", "handled")
+    assert (world.texts[-1], len(world.calls)) == ("from the operator", 1)
+
+
+def test_the_operators_message_waits_for_room_in_a_full_outbox():
+    world = Simulation()
+    for _ in range(200):
+        world.receive("/status")
+    errand = world.submit(errand=Errand.SEND, parts=PARTS)
+    assert (len(world.session.outbox), world.outcome(errand)) == (200, None)
+    world.write("/status")
+    world.send()
+    world.sleep(0)
+    assert world.session.outbox[-1].parts == PARTS
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason", "values"),
+    [
+        ({"text": " "}, "blank", {}),
+        ({"text": "x" * 11}, "too_long", {"limit": 10}),
+        ({"text": "", "attachments": (picture(),) * 3}, "too_many_files", {"limit": 2}),
+        ({"text": "x", "encrypted": True}, "encrypted", {}),
+    ],
+)
+def test_a_refused_message_is_told_why_at_once(fields, reason, values):
+    world = running(max_text=10, max_attachments=2)
+    message = world.write(**fields)
+    assert world.read() == [notice(reason, **values)]
+    assert (world.outcome(message), world.reason(message)) == ("refused", reason)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "outcome"), [(Refusal.UNPAIRED, "refused"), (Refusal.UNREADABLE, "failed")]
+)
+def test_a_stranger_gets_their_pairing_code_and_a_damaged_message_an_apology(refusal, outcome):
+    world = Simulation(allow={"u"})
+    message = world.submit("AB12", refusal=refusal, by_operator=False)
+    assert (world.read(), world.outcome(message)) == ([notice(refusal, code="AB12")], outcome)
+    assert world.reason(message)
