@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+import tomli_w
+
 from turnkeeper.cli.setup import platform_keys
 from turnkeeper.config import ConfigError
 from turnkeeper.operator.checks import PLACEHOLDER
-from turnkeeper.operator.toml_text import toml_pair
 
 AGENT_KEYS = {
     "openai": "base_url",
@@ -50,7 +51,7 @@ class Starter:
     def text(self, choices: Choices) -> str:
         store = '# store = "redis://127.0.0.1:6379/0"  # left out: SQLite in .turnkeeper/'
         if choices.store:
-            store = toml_pair("store", self._without_secrets(choices.store, "TURNKEEPER_STORE"))
+            store = _pair("store", self._without_secrets(choices.store, "TURNKEEPER_STORE"))
         tables = [
             ["# ${NAME} comes from the environment, or from .env beside this file.", store],
             ["[server]", f"port = {8080 if choices.port is None else choices.port}"],
@@ -60,7 +61,7 @@ class Starter:
         return "\n\n".join("\n".join(lines) for lines in tables) + "\n"
 
     def _agent(self, choices: Choices) -> list[str]:
-        lines = ["[agents.default]", toml_pair("type", choices.type)]
+        lines = ["[agents.default]", _pair("type", choices.type)]
         key = AGENT_KEYS[choices.type]
         if key is None:
             return [
@@ -70,14 +71,14 @@ class Starter:
         if not choices.agent:
             raise ConfigError(f"an agent of type {choices.type} needs --agent, for its {key}")
         if key == "command":
-            return [*lines, toml_pair(key, _words(choices.agent))]
-        lines.append(toml_pair(key, self._without_secrets(choices.agent, "AGENT_URL")))
+            return [*lines, _pair(key, _words(choices.agent))]
+        lines.append(_pair(key, self._without_secrets(choices.agent, "AGENT_URL")))
         if choices.type == "openai":
             if not choices.model:
                 raise ConfigError("--agent and --model go together: give both")
             has_key = self._obtain("OPENAI_API_KEY", is_secret=True)
             api_key = 'api_key = "${OPENAI_API_KEY}"'
-            lines += [toml_pair("model", choices.model), api_key if has_key else f"# {api_key}"]
+            lines += [_pair("model", choices.model), api_key if has_key else f"# {api_key}"]
         return lines
 
     def _adapter(self, platform: str, allow: list[str]) -> list[str]:
@@ -91,8 +92,8 @@ class Starter:
         return [
             f"[adapters.{platform}]",
             *(self._variable(key, variable) for key, variable in keys.items()),
-            f"{toml_pair('allow', allow)}  # the ids of users and groups who may write",
-            f"{toml_pair('pairing', not allow)}  # strangers get a code for `turnkeeper pair`",
+            f"{_pair('allow', allow)}  # the ids of users and groups who may write",
+            f"{_pair('pairing', not allow)}  # strangers get a code for `turnkeeper pair`",
         ]
 
     def _variable(self, key: str, variable: str) -> str:
@@ -103,7 +104,7 @@ class Starter:
             # Random, since some of these check signatures, and one may be left in place.
             self.new[variable] = _NOT_SECRET.get(key, f"{PLACEHOLDER}-{secrets.token_hex(12)}")
             self.unfilled.append(variable)
-        return toml_pair(key, f"${{{variable}}}")
+        return _pair(key, f"${{{variable}}}")
 
     def _obtain(self, variable: str, *, is_secret: bool) -> bool:
         if self.known.get(variable):
@@ -121,6 +122,11 @@ class Starter:
             return url
         self.new[variable] = url
         return f"${{{variable}}}"
+
+
+def _pair(key: str, value: object) -> str:
+    """Keys are written one by one, so that comments can stand between them."""
+    return tomli_w.dumps({key: value}).rstrip()
 
 
 def _words(command: str) -> list[str]:

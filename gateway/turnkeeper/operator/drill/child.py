@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import tomli_w
 
 from turnkeeper.config import ConfigError
 from turnkeeper.operator.drill.subject import Subject
-from turnkeeper.operator.toml_text import toml_pair
 
 ADAPTER = "drill"
 POLL = 0.05
@@ -48,8 +48,7 @@ class Child:
             "agents": {subject.name: {**subject.table, "approvals": "deny"}},
             "adapters": {ADAPTER: webhook},
         }
-        lines = [toml_pair(key, value) for key, value in settings.items()]
-        self._config.write_text("\n".join(lines), "utf-8")
+        self._config.write_text(tomli_w.dumps(settings), "utf-8")
 
     @property
     def pid(self) -> int | None:

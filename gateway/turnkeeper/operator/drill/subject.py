@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import tomli_w
+
 from turnkeeper.config import ConfigError
 from turnkeeper.config.errors import nearest
 from turnkeeper.config.plugins import plugins
 from turnkeeper.config.source import environment, expand, read_toml
-from turnkeeper.operator.toml_text import toml_value
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,6 @@ class Subject:
             plugins("agents", {name: expand(table, variables, f"agents.{name}")})
         except ConfigError as error:
             raise ConfigError(*error.problems, source=str(file)) from None
-        written = toml_value(table)
+        written = tomli_w.dumps(table)
         used = {key: value for key, value in variables.items() if "${" + key in written}
         return cls(name, table, used, file)
