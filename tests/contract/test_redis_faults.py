@@ -187,7 +187,9 @@ async def test_a_connection_that_went_stale_while_idle_costs_no_call(
 
 async def test_a_connection_that_was_closed_a_moment_after_its_use_costs_no_call(store, proxy):
     await store.renew("a", LONG)
-    just_used = (await store._primary.client()).connection_pool._at_hand
+    pool = (await store._primary.client()).connection_pool
+    just_used = await pool.get_connection()
+    await pool.release(just_used)
     proxy.cut()
     proxy.restore()
 

@@ -59,33 +59,7 @@ _REFUSALS = {
 
 
 class _Pool(ConnectionPool):
-    """Replaces a connection that went stale while idle, before a command is sent on it.
-
-    It also keeps the latest connection at hand, since the way through redis-py's pool takes longer
-    than a write.
-    """
-
-    _at_hand: AbstractConnection | None = None
-
-    async def get_connection(self, *_: object, **__: object) -> AbstractConnection:
-        connection, self._at_hand = self._at_hand, None
-        if connection is not None:
-            if await _is_fresh(connection):
-                return connection
-            await super().release(connection)
-        return await super().get_connection()  # type: ignore[no-untyped-call, no-any-return]
-
-    async def release(self, connection: AbstractConnection) -> None:
-        if self._at_hand is None:
-            self._at_hand = connection
-        else:
-            await super().release(connection)
-
-    async def disconnect(self, inuse_connections: bool = True) -> None:
-        connection, self._at_hand = self._at_hand, None
-        if connection is not None:
-            await super().release(connection)
-        await super().disconnect(inuse_connections)
+    """Replaces a connection that went stale while idle, before a command is sent on it."""
 
     async def ensure_connection(self, connection: AbstractConnection) -> None:
         if connection.is_connected:
@@ -95,18 +69,6 @@ class _Pool(ConnectionPool):
             except FAILURES:
                 await connection.disconnect(nowait=True)
         await super().ensure_connection(connection)
-
-
-async def _is_fresh(connection: AbstractConnection) -> bool:
-    """Whether it was used a moment ago, and nothing has happened to it since."""
-    try:
-        return (
-            connection.is_connected
-            and asyncio.get_running_loop().time() < connection.next_health_check
-            and not await connection.can_read()
-        )
-    except FAILURES:
-        return False
 
 
 def connect(**options: Any) -> Redis:
