@@ -35,6 +35,7 @@ def load(tmp_path, monkeypatch):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        f"\ufeff{CLEAN}".encode("utf-16-be"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace('["12345678"]', "[12345678]"),
@@ -44,7 +45,7 @@ def load(tmp_path, monkeypatch):
         CLEAN.replace('"1h"', "3600"),
         CLEAN.replace('"1h"', '"60 M"'),
     ],
-    ids=["BOM", "UTF-16", "CRLF", "CR", "number", "one id", "commas", "slash", "seconds", "unit"],
+    ids=["BOM", "UTF-16", "BE", "CRLF", "CR", "number", "one", "commas", "slash", "secs", "unit"],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(load, saved):
     assert load(saved) == load(CLEAN)
@@ -74,7 +75,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(load, saved):
         ("[recovery]", 'namespace = "a{b}"\n[recovery]', "namespace: use up to 64 letters"),
     ],
 )
-def test_an_error_names_the_file_the_key_and_the_mend(load, old, new, complaint):
+def test_an_error_names_the_file_the_key_and_the_fix(load, old, new, complaint):
     with pytest.raises(ConfigError) as caught:
         load(CLEAN.replace(old, new))
 

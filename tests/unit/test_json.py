@@ -1,4 +1,4 @@
-"""`parse_json` has a quick way and a lenient one, and reads alike by both."""
+"""`parse_json` reads JSON as people's tools write it, and says why where it cannot."""
 
 import json
 
@@ -33,3 +33,18 @@ def test_the_limit_is_on_depth_and_not_on_brackets(encoding):
     assert parse('[[], {}, {"a": 1}]') == [[], {}, {"a": 1}]
     with pytest.raises(BadInput, match="limit of 2"):
         parse('[{"a": []}]')
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (b'{"a":\n}', "not JSON: Expecting value at line 2, column 1"),
+        ('"caf\u00e9"'.encode("cp1252"), "not UTF-8: see byte 4"),
+        (b"1" * 5000, "a number with too many digits"),
+        (b"[" * 100_000, "nested deeper than the limit of 2"),
+    ],
+    ids=["syntax", "encoding", "digits", "depth"],
+)
+def test_a_refusal_names_the_cause(body, reason):
+    with pytest.raises(BadInput, match=reason):
+        parse_json(body, 2)

@@ -1,7 +1,7 @@
 """From a file, as people save it, to plain data with its `${NAME}`s filled in."""
 
-import codecs
 import io
+import json
 import os
 import re
 import tomllib
@@ -46,9 +46,8 @@ def _read_text(path: Path) -> str:
         raise ConfigError(f"cannot read {path.name}: {error.strerror}") from None
     if len(data) > _LARGEST_FILE:
         raise ConfigError(f"{path.name} is larger than the limit of 1 MB")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = data.decode(json.detect_encoding(data))  # Windows may save it as UTF-16.
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"line {line} of {path.name} is not UTF-8; save it as UTF-8") from None

@@ -25,7 +25,6 @@ TRANSPORT_ERRORS = (aiohttp.ClientError, TimeoutError)
 _MOST_VALUES = 1_000_000
 _BODY_DEADLINE = 120
 _CONTAINERS = (dict, list)
-_quick_json = msgspec.json.Decoder().decode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -80,23 +79,7 @@ def parse_json(data: bytes | str, max_depth: int) -> Any:
     Strings may still hold halves of surrogate pairs: pass text through `well_formed`.
     """
     try:
-        value = _quick_json(data)
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        value = _lenient_json(data, max_depth)
-    brackets = sum(map(data.count, "[{") if isinstance(data, str) else map(data.count, b"[{"))
-    if brackets > max_depth and _nested_deeper(value, max_depth):
-        raise _too_deep(max_depth)
-    return value
-
-
-def _too_deep(max_depth: int) -> BadInput:
-    return BadInput(f"the JSON is nested deeper than the limit of {max_depth}")
-
-
-def _lenient_json(data: bytes | str, max_depth: int) -> Any:
-    """The standard library reads more than msgspec, and says better where it cannot."""
-    try:
-        return json.loads(data)
+        value = json.loads(data)
     except RecursionError:
         raise _too_deep(max_depth) from None
     except UnicodeDecodeError as error:
@@ -107,6 +90,14 @@ def _lenient_json(data: bytes | str, max_depth: int) -> Any:
         ) from None
     except ValueError:
         raise BadInput("the JSON holds a number with too many digits") from None
+    brackets = sum(map(data.count, "[{") if isinstance(data, str) else map(data.count, b"[{"))
+    if brackets > max_depth and _nested_deeper(value, max_depth):
+        raise _too_deep(max_depth)
+    return value
+
+
+def _too_deep(max_depth: int) -> BadInput:
+    return BadInput(f"the JSON is nested deeper than the limit of {max_depth}")
 
 
 def parse_request(body: bytes, max_depth: int) -> Any:

@@ -5,9 +5,9 @@ messages in strict alternation, from a user's to a user's.
 """
 
 from base64 import b64encode
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from itertools import groupby
+from json import detect_encoding
 from typing import Any, TypeAlias
 
 from turnkeeper import File, HistoryEntry, TurnRequest
@@ -60,8 +60,7 @@ def _file_part(file: File) -> dict[str, Any]:
         document = {"filename": file.name, "file_data": _data_url(media_type, file.data)}
         return {"type": "file", "file": document}
     if _is_text(media_type):
-        encoding = "utf-16" if file.data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
-        content = file.data.decode(encoding, "replace")
+        content = file.data.decode(detect_encoding(file.data), "replace")
         return text_block(f"[Attached file: {file.name}]\n{content}\n[End of {file.name}]")
     return text_block(f"[Attached file: {file.name} ({media_type}). Its content cannot be shown.]")
 
