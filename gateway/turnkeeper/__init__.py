@@ -6,16 +6,16 @@ adapters and agents.
 
 from turnkeeper.app import Gateway, StartError
 from turnkeeper.config import Config, ConfigError
-from turnkeeper.core.attachments import File, RemoteFile
+from turnkeeper.core.admission import Bounced, Inbound, Unreadable
 from turnkeeper.core.events import Evidence
-from turnkeeper.core.ids import Route
-from turnkeeper.core.inbound import Bounced, Inbound, Unreadable
-from turnkeeper.core.journal import Outcome
-from turnkeeper.core.messages import Command, Refusal
 from turnkeeper.core.policy import Traits
-from turnkeeper.core.prompt import Prompt, is_blank
-from turnkeeper.core.replies import Button
-from turnkeeper.core.session import HistoryEntry
+from turnkeeper.core.record.files import File, RemoteFile
+from turnkeeper.core.record.ids import Route
+from turnkeeper.core.record.message import Command, Refusal
+from turnkeeper.core.record.replies import Button
+from turnkeeper.core.record.session import HistoryEntry
+from turnkeeper.core.record.timeline import Outcome
+from turnkeeper.core.text.prompts import Prompt, is_blank
 from turnkeeper.ports.agent import (
     Agent,
     AgentError,

@@ -9,13 +9,13 @@ from structlog.typing import FilteringBoundLogger
 
 from turnkeeper.assembly import assemble, http_client
 from turnkeeper.config import Config, ConfigError
-from turnkeeper.core.redaction import Redactor
 from turnkeeper.engine.engine import Engine
-from turnkeeper.engine.health import health
-from turnkeeper.engine.state_dir import StateDir, StateDirBusy, kept_secret
+from turnkeeper.engine.replica.state_dir import StateDir, StateDirBusy, kept_secret
 from turnkeeper.logs import embedded_logger
+from turnkeeper.operator.health import health
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import Store, StoreOptions, StoreUnavailable
+from turnkeeper.redaction import Redactor
 from turnkeeper.server.routes import application
 from turnkeeper.store import open_store
 

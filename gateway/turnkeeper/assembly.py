@@ -7,14 +7,14 @@ from structlog.typing import FilteringBoundLogger
 
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.config.plugins import Plugin
-from turnkeeper.core.redaction import Redactor
 from turnkeeper.engine.context import AgentLine, Channel, Context
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.metrics import Metrics
-from turnkeeper.engine.replica import Replica
-from turnkeeper.engine.state_dir import StateDir
+from turnkeeper.engine.replica.lease import Replica
+from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import Store
+from turnkeeper.redaction import Redactor
 
 _CONNECT_DEADLINE = 10
 

@@ -14,8 +14,8 @@ import msgspec
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
-from turnkeeper.core.redaction import Redactor
-from turnkeeper.engine.tasks import error_fields
+from turnkeeper.engine.replica.tasks import error_fields
+from turnkeeper.redaction import Redactor
 
 _MOST_LINES_WAITING = 20_000
 _GATHER = 0.05

@@ -9,12 +9,12 @@ from statistics import median
 from tests.bench.sites import STORES, new_site
 from tests.bench.table import Row, alternately
 from tests.bench.world import ANSWER, QUESTION, chats
-from turnkeeper.core import codec
-from turnkeeper.core.ids import Route, make_key
-from turnkeeper.core.messages import FORMAT, Message
-from turnkeeper.core.session import HistoryEntry
+from turnkeeper.core.record import codec
+from turnkeeper.core.record.ids import Route, make_key
+from turnkeeper.core.record.message import FORMAT, Message
+from turnkeeper.core.record.session import HistoryEntry
 from turnkeeper.core.step import new_session
-from turnkeeper.engine.items import queued
+from turnkeeper.engine.receive.intake import queued
 from turnkeeper.ports.store import Commit, Update
 
 _FILL_BATCH = 250

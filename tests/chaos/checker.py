@@ -6,7 +6,7 @@ It judges each event as it comes, so that a run can stop while the store still h
 from collections import Counter
 from dataclasses import dataclass, field
 
-from turnkeeper.core.notices import DEFAULT_NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES
 
 _OUTCOMES = {DEFAULT_NOTICES[name]: "failed" for name in ("failed", "timed_out")} | {
     text: "parked" for name, text in DEFAULT_NOTICES.items() if name.startswith("parked")

@@ -10,7 +10,7 @@ from tests.fakes.redis_sentinel import SERVICE, RedisSentinel
 from tests.fakes.redis_server import wait_until
 from turnkeeper import Config
 from turnkeeper.app import store_for
-from turnkeeper.core.codec import decode_timeline
+from turnkeeper.core.record.codec import decode_timeline
 
 REPLICAS = 3
 LEASE = 1

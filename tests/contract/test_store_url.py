@@ -8,7 +8,7 @@ import pytest
 from tests.fakes.redis_acl import MANUAL
 from turnkeeper.app import store_for
 from turnkeeper.config import Config, ConfigError
-from turnkeeper.ports.store_url import StoreUrl
+from turnkeeper.config.store_url import StoreUrl
 
 WIRING = {"agents": {"echo": {}}, "adapters": {"api": {"type": "webhook", "secret": "s" * 32}}}
 

@@ -1,7 +1,7 @@
 """What the fake agent can be told to do."""
 
 from tests.fakes.http_agent import reply
-from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 __all__ = ["NOTICES", "held", "held_at_first", "python", "reply"]
 

@@ -20,8 +20,8 @@ import aiohttp
 
 from turnkeeper import Config, Gateway
 from turnkeeper.app import store_for
-from turnkeeper.core.codec import decode_timeline
-from turnkeeper.core.journal import Happening, current_outcome
+from turnkeeper.core.record.codec import decode_timeline
+from turnkeeper.core.record.timeline import Happening, current_outcome
 
 SECRET = "webhook-secret-for-tests"
 ADMIN_TOKEN = "admin-token-for-tests"

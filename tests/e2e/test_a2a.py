@@ -5,7 +5,7 @@ from a2a.types import TaskState
 
 from tests.e2e.harness import WEBHOOK
 from tests.fakes.a2a_server import A2AServer, reply, slow
-from turnkeeper.core.journal import Happening
+from turnkeeper.core.record.timeline import Happening
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from tests.e2e.behaviours import NOTICES
 from tests.e2e.harness import STALL
-from turnkeeper.engine.call import Call
+from turnkeeper.engine.session.call import Call
 
 
 def asking(*questions):

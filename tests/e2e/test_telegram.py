@@ -3,7 +3,7 @@
 import pytest
 
 from tests.e2e.behaviours import NOTICES
-from turnkeeper.core.journal import Happening
+from turnkeeper.core.record.timeline import Happening
 from turnkeeper.engine import pairing
 
 

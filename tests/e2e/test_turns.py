@@ -7,7 +7,7 @@ import pytest
 
 from tests.e2e.behaviours import NOTICES, held, held_at_first, python, reply
 from turnkeeper import AgentError, AgentUnavailable, Alive, Text
-from turnkeeper.core.journal import Happening
+from turnkeeper.core.record.timeline import Happening
 from turnkeeper.ports.store import Item
 
 

@@ -11,7 +11,7 @@ from tests.fakes.acp_agent import is_alive
 from tests.fakes.openai_server import FakeOpenAI
 from tests.fakes.receiver import Receiver
 from tests.real import acp_agents
-from turnkeeper.core.notices import DEFAULT_NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES
 
 pytestmark = pytest.mark.timeout(600)
 

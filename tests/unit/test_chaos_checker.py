@@ -7,7 +7,7 @@ import pytest
 from tests.chaos.checker import Checker, answer_to, vacuities
 from tests.chaos.faults import KINDS, plan
 from tests.chaos.levels import Levels
-from turnkeeper.core.notices import DEFAULT_NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES
 
 CHATS = {"m1": "a", "m2": "a", "m3": "b"}
 

@@ -10,7 +10,7 @@ from tests.e2e.harness import WEBHOOK
 from turnkeeper import AdapterSettings, AgentSettings, Config, Outcome
 from turnkeeper.config.source import expand
 from turnkeeper.config.tables import Document
-from turnkeeper.core.transitions import TRANSITIONS
+from turnkeeper.core.record.phases import TRANSITIONS
 from turnkeeper.server.admin import OPERATIONS
 
 ROOT = Path(__file__).parents[2]

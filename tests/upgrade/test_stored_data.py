@@ -8,7 +8,7 @@ from tests.fakes.redis_server import RedisServer
 from tests.upgrade import dumps
 from tests.upgrade.write import TIMELESS
 from turnkeeper import File, HistoryEntry
-from turnkeeper.core.messages import FORMAT
+from turnkeeper.core.record.message import FORMAT
 
 FIXTURES = sorted(path.name for path in dumps.STORED.iterdir())
 

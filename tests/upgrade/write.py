@@ -25,7 +25,7 @@ from turnkeeper import (
     Tool,
     Work,
 )
-from turnkeeper.core.messages import FORMAT
+from turnkeeper.core.record.message import FORMAT
 
 CENTURY = "36500d"
 TIMELESS = {

@@ -12,7 +12,7 @@ import typer
 from turnkeeper.app import StartError
 from turnkeeper.cli.terminal import Failure, printable, shielded
 from turnkeeper.config import ConfigError
-from turnkeeper.engine.tasks import error_fields
+from turnkeeper.engine.replica.tasks import error_fields
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import StoreUnavailable
 from turnkeeper.ports.web import BadInput

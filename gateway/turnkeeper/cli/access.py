@@ -11,13 +11,13 @@ from turnkeeper.cli.setup import Flags, chosen_file, resolve
 from turnkeeper.cli.terminal import Failure
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.config.source import environment, expand, read_toml
-from turnkeeper.core.redaction import Redactor
 from turnkeeper.engine.engine import Engine
-from turnkeeper.engine.state_dir import StateDir
+from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.logs import embedded_logger
 from turnkeeper.operator.actions import Operator
 from turnkeeper.operator.site import Site
 from turnkeeper.ports.store import Store
+from turnkeeper.redaction import Redactor
 
 _STAND_INS = {"agents": {"echo": {}}, "adapters": {"webhook": {"secret": "unused"}}}
 

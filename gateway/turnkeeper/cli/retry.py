@@ -10,7 +10,7 @@ from turnkeeper.cli import display
 from turnkeeper.cli.access import acting, find_site, opened
 from turnkeeper.cli.setup import ConfigOption, StoreOption
 from turnkeeper.cli.terminal import Failure, JsonOption, identifier, print_json
-from turnkeeper.core.journal import RETRIABLE, Outcome
+from turnkeeper.core.record.timeline import RETRIABLE, Outcome
 from turnkeeper.operator import reports
 from turnkeeper.operator.reports import MessageReport
 from turnkeeper.ports.web import BadInput

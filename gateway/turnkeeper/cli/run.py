@@ -28,8 +28,8 @@ from turnkeeper.cli.setup import (
     resolve,
 )
 from turnkeeper.config import Config
-from turnkeeper.core.redaction import Redactor
 from turnkeeper.logs import process_logger
+from turnkeeper.redaction import Redactor
 from turnkeeper.systemd import notify_systemd
 
 

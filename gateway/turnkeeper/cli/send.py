@@ -21,8 +21,8 @@ from turnkeeper.cli.terminal import (
     printable,
     unshielded,
 )
-from turnkeeper.core.attachments import File
-from turnkeeper.core.ids import Route
+from turnkeeper.core.record.files import File
+from turnkeeper.core.record.ids import Route
 from turnkeeper.operator.actions import fresh_key
 from turnkeeper.ports.settings import Limits
 

@@ -10,7 +10,7 @@ import typer
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.config.model import read_settings
 from turnkeeper.config.source import environment
-from turnkeeper.engine.state_dir import kept_secret
+from turnkeeper.engine.replica.state_dir import kept_secret
 
 DEFAULT_FILE = Path("turnkeeper.toml")
 LOCAL_ADAPTER = "local"

@@ -12,7 +12,7 @@ from turnkeeper.cli.access import find_site, opened
 from turnkeeper.cli.display import QUIET, badge, styled
 from turnkeeper.cli.setup import ConfigOption, PortOption, StoreOption
 from turnkeeper.cli.terminal import Failure, JsonOption, print_json
-from turnkeeper.core.journal import Label
+from turnkeeper.core.record.timeline import Label
 from turnkeeper.operator.reports import MessageReport, report
 from turnkeeper.operator.site import NoHealth, Site
 from turnkeeper.ports.store import StoreUnavailable

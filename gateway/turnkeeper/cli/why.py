@@ -12,7 +12,7 @@ from turnkeeper.cli.access import find_site, opened
 from turnkeeper.cli.display import QUIET, styled
 from turnkeeper.cli.setup import ConfigOption, StoreOption
 from turnkeeper.cli.terminal import Failure, JsonOption, identifier, print_json
-from turnkeeper.core.journal import RETRIABLE, Happening, Outcome
+from turnkeeper.core.record.timeline import RETRIABLE, Happening, Outcome
 from turnkeeper.operator import reports
 from turnkeeper.operator.reports import MessageReport, Step
 from turnkeeper.operator.site import Site

@@ -13,13 +13,13 @@ from turnkeeper.config import tables
 from turnkeeper.config.errors import ConfigError, checked, nearest
 from turnkeeper.config.plugins import Plugin, plugins
 from turnkeeper.config.source import environment, expand, read_toml
-from turnkeeper.core.notices import DEFAULT_NOTICES, placeholders
+from turnkeeper.config.store_url import StoreUrl
 from turnkeeper.core.policy import Policy, Traits
-from turnkeeper.core.prompt import is_blank
+from turnkeeper.core.text.notices import DEFAULT_NOTICES, placeholders
+from turnkeeper.core.text.prompts import is_blank
 from turnkeeper.ports.agent import AgentSettings
 from turnkeeper.ports.chat import AdapterSettings
 from turnkeeper.ports.settings import Limits
-from turnkeeper.ports.store_url import StoreUrl
 
 _LONGEST_NOTICE = 1000
 _LONGEST_LABEL = 100

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from turnkeeper.config.store_url import StoreUrl
 from turnkeeper.ports.settings import Duration, Limits, Secret, Settings
-from turnkeeper.ports.store_url import StoreUrl
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 NAME_MEND = 'use up to 64 letters, digits, "-", "_" and "."'

@@ -1,15 +1,16 @@
-"""Whether a message may reach an agent, and the form in which it is stored."""
+"""What an adapter hands over, whether it may reach an agent, and the form in which it is stored."""
 
 from hashlib import sha256
+from typing import TypeAlias
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from turnkeeper.core.attachments import Attachment, File, FileState, RemoteFile
-from turnkeeper.core.ids import Route, make_key
-from turnkeeper.core.inbound import Bounced, Inbound, Unreadable, message_key
-from turnkeeper.core.messages import FORMAT, Command, Errand, Message, Refusal
 from turnkeeper.core.policy import Policy
-from turnkeeper.core.prompt import is_blank
+from turnkeeper.core.record.files import Attachment, File, FileState, RemoteFile
+from turnkeeper.core.record.ids import Route, make_key
+from turnkeeper.core.record.message import FORMAT, Command, Errand, Message, Refusal
+from turnkeeper.core.text.prompts import is_blank
 
 UNANSWERED = frozenset(
     {Refusal.FROM_BOT, Refusal.NOT_ADDRESSED, Refusal.NOT_ALLOWED, Refusal.UNREADABLE}
@@ -18,6 +19,62 @@ UNANSWERED = frozenset(
 
 _COMMANDS = {f"/{command}": command for command in Command}
 _LONGEST_QUOTE = 4000
+
+
+class Inbound(Struct, frozen=True, kw_only=True):
+    """A chat message, translated by its adapter."""
+
+    id: str
+    """The platform's id. With `chat` and `scope`, it tells a repeat from a new message."""
+    chat: str
+    user: str
+    text: str = ""
+    thread: str | None = None
+    attachments: tuple[File | RemoteFile, ...] = ()
+    scope: str = ""
+    """The bot's identity, where another bot could see the same ids for other messages."""
+    user_name: str | None = None
+    in_group: bool = False
+    addressed: bool = True
+    """In a group: whether it mentions the bot, replies to it, or is a command for it."""
+    from_bot: bool = False
+    quoted: str | None = None
+    """The text of the message that this one replies to."""
+    album: str | None = None
+    """Messages that share this, and come close together from one user, make one turn."""
+    is_press: bool = False
+    """It is a button's command, so `id` names the press and not a message to reply to."""
+    encrypted: bool = False
+    """Its content cannot be read, which its sender is told."""
+
+
+class Unreadable(Struct, frozen=True, kw_only=True):
+    """A delivery that holds no message for us. It is recorded, so that it can be acknowledged."""
+
+    id: str
+    reason: str
+    """In the adapter's words, with no chat text: it is logged."""
+    chat: str = ""
+    scope: str = ""
+
+
+class Bounced(Struct, frozen=True, kw_only=True):
+    """The platform's late word that a part which it had accepted was not delivered."""
+
+    id: str
+    chat: str
+    receipt: str
+    """From the part's `Outgoing`."""
+    reason: str
+    thread: str | None = None
+    scope: str = ""
+
+
+Arrival: TypeAlias = Inbound | Unreadable | Bounced
+
+
+def message_key(adapter: str, item: Arrival) -> str:
+    return make_key(adapter, item.scope, item.chat, item.id)
 
 
 def admit(

@@ -1,14 +1,19 @@
-"""Everything that can happen to a session."""
+"""What goes into a step, and what comes out of it.
+
+Calls and sends are not effects. The record itself says what should be running: a marked turn has
+a call, and a `sending` part has a send. So neither can start before its mark is stored.
+"""
 
 from enum import StrEnum
 from typing import TypeAlias
 
 from msgspec import Struct
 
-from turnkeeper.core.attachments import Attachment
-from turnkeeper.core.messages import Message
-from turnkeeper.core.replies import Piece
-from turnkeeper.core.session import Cause, RunningTool
+from turnkeeper.core.record.files import Attachment
+from turnkeeper.core.record.message import Message
+from turnkeeper.core.record.replies import Piece
+from turnkeeper.core.record.session import Cause, HistoryEntry, RunningTool, Session
+from turnkeeper.core.record.timeline import Entry, Label
 
 
 class Claimed(Struct, frozen=True):
@@ -141,3 +146,53 @@ class Sent(Struct, frozen=True):
 
 
 Event: TypeAlias = Claimed | Woken | TurnEvent | Sent | WorkLost
+
+
+class Consume(Struct, frozen=True):
+    """Take a message out of the inbox."""
+
+    key: str
+
+
+class Journal(Struct, frozen=True):
+    """Add to a message's timeline. An entry with an outcome closes the message."""
+
+    key: str
+    entry: Entry
+
+
+class Relabel(Struct, frozen=True):
+    """Say what state an open message is in."""
+
+    key: str
+    label: Label | None
+
+
+class Reopen(Struct, frozen=True):
+    """Make a message open and queued, recording it anew if its record has expired."""
+
+    message: Message
+
+
+class Remember(Struct, frozen=True):
+    entries: tuple[HistoryEntry, ...]
+
+
+class ClearHistory(Struct, frozen=True):
+    pass
+
+
+class Decide(Struct, frozen=True):
+    """Answer an agent's question."""
+
+    ask_id: str
+    approved: bool
+
+
+class Cancel(Struct, frozen=True):
+    """End the agent's side of the turn that was open in `session`."""
+
+    session: Session
+
+
+Effect: TypeAlias = Consume | Journal | Relabel | Reopen | Remember | ClearHistory | Decide | Cancel

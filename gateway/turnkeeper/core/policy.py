@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
-from turnkeeper.core.ids import Route
-from turnkeeper.core.messages import Message
+from turnkeeper.core.record.ids import Route
+from turnkeeper.core.record.message import Message
 
 Dialect: TypeAlias = Literal["plain", "telegram", "slack", "discord", "matrix", "whatsapp"]
 
@@ -65,3 +65,8 @@ class Policy(Struct, frozen=True, kw_only=True):
 
     def lists(self, user: str, group: str | None) -> bool:
         return "*" in self.allow or user in self.allow or group in self.allow
+
+
+def doubling_delay(failures: int, cap: float, jitter: float) -> float:
+    """Seconds to wait: doubling from half a second, and spread so that retries fall apart."""
+    return min(0.5 * 2.0 ** min(failures, 16), cap) * (0.75 + jitter / 4)

@@ -1,12 +1,10 @@
 """The one entrance to the rules: `(state, event) -> (state, effects)`."""
 
-from turnkeeper.core import approvals, inbox, outbox, previews, recovery, turns, work
-from turnkeeper.core.draft import Draft, State, World
-from turnkeeper.core.effects import Effect
 from turnkeeper.core.events import (
     Answered,
     Asked,
     Claimed,
+    Effect,
     Event,
     Examined,
     Failed,
@@ -22,9 +20,11 @@ from turnkeeper.core.events import (
     WorkChanged,
     WorkLost,
 )
-from turnkeeper.core.ids import Route, derive_id
-from turnkeeper.core.messages import FORMAT
-from turnkeeper.core.session import Session, Turn
+from turnkeeper.core.record.ids import Route, derive_id
+from turnkeeper.core.record.message import FORMAT
+from turnkeeper.core.record.session import Session, Turn
+from turnkeeper.core.rules import approvals, background, inbox, outbox, recovery, turns
+from turnkeeper.core.rules.draft import Draft, State, World
 
 
 def new_session(route: Route, now: float) -> Session:
@@ -48,9 +48,9 @@ def _react(draft: Draft, event: Event) -> None:
         outbox.inherit_send(draft)
         if draft.session.turn:
             recovery.on_claim(draft, event)
-        work.lose(draft, agent=None)
+        background.lose(draft, agent=None)
     elif isinstance(event, WorkLost):
-        work.lose(draft, event.agent)
+        background.lose(draft, event.agent)
 
 
 def _move_on(draft: Draft) -> None:
@@ -60,9 +60,9 @@ def _move_on(draft: Draft) -> None:
     if draft.inbox:
         inbox.read(draft)
     if draft.session.work:
-        work.review(draft)
+        background.review(draft)
     if draft.session.preview:
-        previews.settle(draft)
+        outbox.settle_preview(draft)
     if draft.session.outbox:
         outbox.mark_next_send(draft)
 
@@ -104,11 +104,11 @@ def _on_news(draft: Draft, event: TurnEvent) -> None:
         case SessionBound():
             turns.bind(draft, event)
         case WorkChanged():
-            work.change(draft, event)
+            background.change(draft, event)
         case Asked():
             approvals.ask(draft, event)
         case PreviewWanted():
-            previews.start(draft)
+            outbox.start_preview(draft)
 
 
 def next_wake(session: Session, after: float = -1) -> float | None:

@@ -11,12 +11,11 @@ from pathlib import Path
 from structlog.typing import FilteringBoundLogger
 
 from turnkeeper.core.policy import Policy
-from turnkeeper.core.redaction import Redactor
-from turnkeeper.engine.clock import steady
 from turnkeeper.engine.metrics import Metrics
-from turnkeeper.engine.replica import Replica
-from turnkeeper.engine.slots import Gate
-from turnkeeper.engine.tasks import Tasks
+from turnkeeper.engine.replica.capacity import Gate
+from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.lease import Replica
+from turnkeeper.engine.replica.tasks import Tasks
 from turnkeeper.ports.agent import Agent, AgentSettings, Asks, Cancels, Examines
 from turnkeeper.ports.chat import (
     AdapterSettings,
@@ -28,6 +27,7 @@ from turnkeeper.ports.chat import (
 )
 from turnkeeper.ports.settings import Limits
 from turnkeeper.ports.store import Store
+from turnkeeper.redaction import Redactor
 
 _CONCURRENT_DOWNLOADS = 8
 # Longer than any backoff, so a lasting fault stays in view, and one that nothing retries fades.

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from aiohttp import ClientSession
 
-from turnkeeper.engine.clock import steady
 from turnkeeper.engine.context import Context, Stage
-from turnkeeper.engine.hosts import AgentServices, ChatServices
-from turnkeeper.engine.intake import Intake
-from turnkeeper.engine.listener import Listener
+from turnkeeper.engine.receive.intake import Intake
+from turnkeeper.engine.receive.listener import Listener
+from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.tasks import Tasks, persistently, wait_for_event
 from turnkeeper.engine.scheduler import Scheduler
-from turnkeeper.engine.tasks import Tasks, persistently, wait_for_event
+from turnkeeper.engine.services import AgentServices, ChatServices
 from turnkeeper.ports.chat import Listens
 from turnkeeper.ports.lifecycle import HasLifecycle
 from turnkeeper.ports.store import Durability, StoreUnavailable

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
 
 from turnkeeper.core.admission import describe, gone
-from turnkeeper.core.attachments import Attachment, File, FileState
-from turnkeeper.core.messages import Message
+from turnkeeper.core.record.files import Attachment, File, FileState
+from turnkeeper.core.record.message import Message
 from turnkeeper.engine.context import Channel, Context
-from turnkeeper.engine.tasks import error_fields, persistently
+from turnkeeper.engine.replica.tasks import error_fields, persistently
 from turnkeeper.ports.chat import PlatformError, Rejected, TryLater, Unconfirmed
 
 NO_ROOM = "there is no room left to store it"

@@ -9,9 +9,9 @@ from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from turnkeeper.core.journal import Entry, Happening, Outcome
-from turnkeeper.core.recovery import Action
-from turnkeeper.core.session import Cause
+from turnkeeper.core.record.session import Cause
+from turnkeeper.core.record.timeline import Entry, Happening, Outcome
+from turnkeeper.core.rules.recovery import Action
 
 _LATENCIES = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
 _LAGS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5)

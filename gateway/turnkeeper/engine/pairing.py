@@ -4,10 +4,10 @@ import secrets
 
 from msgspec.structs import replace
 
-from turnkeeper.core.draft import State
-from turnkeeper.core.messages import Message
+from turnkeeper.core.record.message import Message
+from turnkeeper.core.rules.draft import State
 from turnkeeper.engine.context import Channel, Context
-from turnkeeper.engine.tasks import persistently
+from turnkeeper.engine.replica.tasks import persistently
 from turnkeeper.ports.store import Store
 
 CODE_LASTS = 3600

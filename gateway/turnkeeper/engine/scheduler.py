@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from math import inf
 
-from turnkeeper.core.messages import Message
-from turnkeeper.engine.clock import steady
+from turnkeeper.core.record.message import Message
 from turnkeeper.engine.context import Context, Stage
-from turnkeeper.engine.runner import Runner
-from turnkeeper.engine.tasks import wait_for_event
+from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.tasks import wait_for_event
+from turnkeeper.engine.session.runner import Runner
 from turnkeeper.ports.store import Accepted, Claim, Fenced, Scan, StoreUnavailable
 
 _SCAN_INTERVAL = 1

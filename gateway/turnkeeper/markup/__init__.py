@@ -9,8 +9,8 @@ from collections.abc import Callable
 from importlib import import_module
 
 from turnkeeper.core.policy import Dialect
-from turnkeeper.core.replies import Piece
-from turnkeeper.core.splitting import split_text
+from turnkeeper.core.record.replies import Piece
+from turnkeeper.core.text.splitting import split_text
 from turnkeeper.markup.runs import Run
 from turnkeeper.markup.splitter import Splitter
 

@@ -9,7 +9,7 @@ from markdown_it.rules_block.table import escapedSplit, getLine
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from turnkeeper.core.splitting import split_text
+from turnkeeper.core.text.splitting import split_text
 
 _DEEPEST = 16
 """Deeper quotes and lists stay text. At its own limit, markdown-it would discard them."""

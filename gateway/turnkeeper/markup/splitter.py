@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 
-from turnkeeper.core.replies import Piece
-from turnkeeper.core.splitting import spans
+from turnkeeper.core.record.replies import Piece
+from turnkeeper.core.text.splitting import spans
 from turnkeeper.markup.pings import silenced
 from turnkeeper.markup.runs import Run, Style, Written, plain_text, text_of, with_urls_shown
 

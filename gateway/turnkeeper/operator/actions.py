@@ -6,17 +6,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from turnkeeper.core import codec
 from turnkeeper.core.admission import content_refusal
-from turnkeeper.core.attachments import File, FileState
-from turnkeeper.core.ids import Route, derive_id, make_key
-from turnkeeper.core.journal import RETRIABLE, Outcome, current_outcome
-from turnkeeper.core.messages import FORMAT, Errand, Message, Refusal
-from turnkeeper.core.parts import make_parts
-from turnkeeper.core.prompt import is_blank
+from turnkeeper.core.record import codec
+from turnkeeper.core.record.files import File, FileState
+from turnkeeper.core.record.ids import Route, derive_id, make_key
+from turnkeeper.core.record.message import FORMAT, Errand, Message, Refusal
+from turnkeeper.core.record.timeline import RETRIABLE, Outcome, current_outcome
+from turnkeeper.core.text.parts import make_parts
+from turnkeeper.core.text.prompts import is_blank
 from turnkeeper.engine import files
 from turnkeeper.engine.engine import Engine
-from turnkeeper.engine.rendering import render_pieces
+from turnkeeper.engine.session.send import render_pieces
 from turnkeeper.operator.forget import forget
 from turnkeeper.operator.reports import stored_message
 from turnkeeper.ports.store import Acceptance

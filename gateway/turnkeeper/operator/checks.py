@@ -12,7 +12,7 @@ from pydantic import BaseModel, SecretStr
 from turnkeeper.config import Config
 from turnkeeper.config.plugins import Plugin
 from turnkeeper.engine.engine import Engine
-from turnkeeper.engine.tasks import error_fields
+from turnkeeper.engine.replica.tasks import error_fields
 from turnkeeper.operator.site import NoHealth, Site
 from turnkeeper.ports.agent import AgentError, AgentInterrupted, AgentSettings, AgentUnavailable
 from turnkeeper.ports.chat import AdapterSettings, PlatformError

@@ -1,8 +1,7 @@
 """Erasing what is stored of one chat."""
 
-from turnkeeper.core.ids import Route
-from turnkeeper.engine.intake import state_space
-from turnkeeper.engine.items import tombstone
+from turnkeeper.core.record.ids import Route
+from turnkeeper.engine.receive.intake import state_space, tombstone
 from turnkeeper.operator.reports import stored_message
 from turnkeeper.ports.store import Store
 

@@ -5,10 +5,10 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, Field
 
-from turnkeeper.core import codec
-from turnkeeper.core.ids import Route
-from turnkeeper.core.journal import Entry, Happening, Label, Outcome, current_outcome
-from turnkeeper.core.messages import Message, unreadable_message
+from turnkeeper.core.record import codec
+from turnkeeper.core.record.ids import Route
+from turnkeeper.core.record.message import Message, unreadable_message
+from turnkeeper.core.record.timeline import Entry, Happening, Label, Outcome, current_outcome
 from turnkeeper.ports.store import MessageRecord, Store
 
 _REFUSALS = {

@@ -9,8 +9,8 @@ from typing import Any
 import aiohttp
 
 from turnkeeper.config import Config
-from turnkeeper.engine.state_dir import StateDir
-from turnkeeper.ports.store_url import StoreUrl
+from turnkeeper.config.store_url import StoreUrl
+from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.ports.web import BadInput, parse_json, read_body
 from turnkeeper.store import database_path
 

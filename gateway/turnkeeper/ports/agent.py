@@ -12,10 +12,10 @@ from aiohttp import ClientSession
 from msgspec import Struct
 from pydantic import Field
 
-from turnkeeper.core.attachments import File
 from turnkeeper.core.events import Evidence
-from turnkeeper.core.prompt import Prompt
-from turnkeeper.core.session import HistoryEntry, Mode
+from turnkeeper.core.record.files import File
+from turnkeeper.core.record.session import HistoryEntry, Mode
+from turnkeeper.core.text.prompts import Prompt
 from turnkeeper.ports.settings import Duration, Limits, Settings
 
 

@@ -12,13 +12,13 @@ from aiohttp import ClientSession, web
 from msgspec import Struct
 from pydantic import Field
 
-from turnkeeper.core.attachments import File
-from turnkeeper.core.ids import Route
-from turnkeeper.core.inbound import Bounced, Inbound, Unreadable
-from turnkeeper.core.journal import Outcome
-from turnkeeper.core.messages import Refusal
+from turnkeeper.core.admission import Bounced, Inbound, Unreadable
 from turnkeeper.core.policy import Traits
-from turnkeeper.core.replies import Button, ReplyKind
+from turnkeeper.core.record.files import File
+from turnkeeper.core.record.ids import Route
+from turnkeeper.core.record.message import Refusal
+from turnkeeper.core.record.replies import Button, ReplyKind
+from turnkeeper.core.record.timeline import Outcome
 from turnkeeper.ports.settings import Id, Ids, Limits, Settings
 
 

@@ -14,7 +14,7 @@ import aiohttp
 import msgspec
 from aiohttp import web
 
-from turnkeeper.core.messages import Refusal
+from turnkeeper.core.record.message import Refusal
 from turnkeeper.ports.settings import Limits
 
 NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)

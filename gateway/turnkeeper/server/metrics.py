@@ -7,9 +7,9 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from turnkeeper.core.journal import Label
+from turnkeeper.core.record.timeline import Label
 from turnkeeper.engine.engine import Engine
-from turnkeeper.engine.health import health
+from turnkeeper.operator.health import health
 
 
 async def exposition(engine: Engine) -> bytes:

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
-from turnkeeper.core.attachments import File
-from turnkeeper.core.ids import Route
-from turnkeeper.core.journal import Label
+from turnkeeper.core.record.files import File
+from turnkeeper.core.record.ids import Route
+from turnkeeper.core.record.timeline import Label
 from turnkeeper.operator.reports import MessageReport
 
 Name = Annotated[str, Field(min_length=1, max_length=512)]

@@ -8,8 +8,8 @@ from aiohttp import ClientPayloadError, web
 from aiohttp.http import HttpProcessingError
 
 from turnkeeper.engine.engine import Engine
-from turnkeeper.engine.health import health
-from turnkeeper.engine.tasks import error_fields
+from turnkeeper.engine.replica.tasks import error_fields
+from turnkeeper.operator.health import health
 from turnkeeper.ports.chat import Serves
 from turnkeeper.ports.store import StoreUnavailable
 from turnkeeper.ports.web import BadInput, json_response

@@ -7,8 +7,8 @@ from time import time
 import pytest
 
 from turnkeeper import File
-from turnkeeper.engine import addressing
-from turnkeeper.engine.clock import StoreClock
+from turnkeeper.engine.receive import addressing
+from turnkeeper.engine.replica.clock import StoreClock
 from turnkeeper.testing.driver import Driver, Feature
 from turnkeeper.testing.stage import DrivenTests, Stage, eventually, group_if_possible, needs
 

@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 
 from turnkeeper import File, StoreUnavailable
-from turnkeeper.engine.hosts import ChatServices
+from turnkeeper.engine.services import ChatServices
 from turnkeeper.testing import Chat, ChatConformance, Feature, Shown
 from turnkeeper_adapters.chat.web.adapter import MAX_TEXT
 

@@ -6,7 +6,8 @@ import pytest
 
 from tests.unit.core.world import picture, policy
 from turnkeeper import Bounced, File, Inbound, RemoteFile, Route, Unreadable
-from turnkeeper.core import admission, codec
+from turnkeeper.core import admission
+from turnkeeper.core.record import codec
 
 POLICY = policy(allow={"u"}, max_text=100, max_attachments=2, max_attachment_size=3)
 

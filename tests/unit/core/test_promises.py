@@ -8,7 +8,6 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from tests.unit.core.world import Simulation
 from turnkeeper import Evidence, File, Traits, is_blank
-from turnkeeper.core import codec, instructions
 from turnkeeper.core.events import (
     Answered,
     Asked,
@@ -24,9 +23,11 @@ from turnkeeper.core.events import (
     Woken,
     WorkChanged,
 )
-from turnkeeper.core.notices import DEFAULT_NOTICES
-from turnkeeper.core.session import Cause
+from turnkeeper.core.record import codec
+from turnkeeper.core.record.session import Cause
 from turnkeeper.core.step import next_wake
+from turnkeeper.core.text import prompts
+from turnkeeper.core.text.notices import DEFAULT_NOTICES
 
 WORDS = ["yes", "a question", "", " \u200b", "/stop", "/new", "/retry", "/status", "/approve"]
 ANSWERS = ["short", "a long answer. " * 70, ""]
@@ -138,7 +139,7 @@ class Gateway(RuleBasedStateMachine):
     @invariant()
     def prompts_are_the_users_own_words_or_clearly_ours(self):
         for turn in self.world.calls:
-            prompt = instructions.prompt(turn)
+            prompt = prompts.prompt(turn)
             assert not is_blank(prompt)
             if turn.mode in ("new", "replay"):
                 assert all(each.text in prompt for each in turn.messages if not is_blank(each.text))

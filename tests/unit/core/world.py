@@ -6,24 +6,31 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from turnkeeper import Evidence, File, Inbound, Route, Traits
-from turnkeeper.core import codec, instructions, parts
 from turnkeeper.core.admission import admit
-from turnkeeper.core.draft import State, World
-from turnkeeper.core.effects import (
+from turnkeeper.core.events import (
+    Answered,
     Cancel,
+    Claimed,
     ClearHistory,
     Consume,
     Decide,
+    Examined,
     Journal,
+    Ready,
     Relabel,
     Remember,
     Reopen,
+    SendResult,
+    Sent,
+    Woken,
 )
-from turnkeeper.core.events import Answered, Claimed, Examined, Ready, SendResult, Sent, Woken
-from turnkeeper.core.journal import current_outcome
-from turnkeeper.core.notices import DEFAULT_NOTICES
 from turnkeeper.core.policy import Policy
+from turnkeeper.core.record import codec
+from turnkeeper.core.record.timeline import current_outcome
+from turnkeeper.core.rules.draft import State, World
 from turnkeeper.core.step import new_session, next_wake, step
+from turnkeeper.core.text import parts, prompts
+from turnkeeper.core.text.notices import DEFAULT_NOTICES
 
 ROUTE = Route("chat", "c1")
 HOUR = 3600
@@ -95,11 +102,11 @@ class Simulation:
     @property
     def prompt(self):
         """What the agent was asked in the latest call."""
-        return instructions.prompt(self.calls[-1])
+        return prompts.prompt(self.calls[-1])
 
     @property
     def note(self):
-        return instructions.note(self.calls[-1])
+        return prompts.note(self.calls[-1])
 
     @property
     def wait(self):
@@ -215,7 +222,7 @@ class Simulation:
         if self.turn and self.turn.phase == "recovering":
             self.report(Examined, evidence)
         if self.turn and self.turn.id == turn_id and self.turn.phase == "in_flight":
-            instructions.prompt(self.turn)
+            prompts.prompt(self.turn)
             self.calls.append(self.turn)
 
     def send(self, result=SendResult.ACCEPTED, *, retry_after=None, shown=None, stored=True):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.unit.engine.clock import passes, settle
 from turnkeeper import AgentUnavailable, Committed, Evidence, File, Handle, Tool, Work
-from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 
 async def test_a_killed_turn_is_replayed_at_once_before_what_waited(rig, agent, chat):

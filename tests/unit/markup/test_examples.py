@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.unit.markup.readers import DIALECTS, INVISIBLE, read, utf16
-from turnkeeper.core.replies import Piece
+from turnkeeper.core.record.replies import Piece
 from turnkeeper.markup import render
 
 every_dialect = pytest.mark.parametrize("dialect", DIALECTS)

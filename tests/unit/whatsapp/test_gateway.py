@@ -8,7 +8,7 @@ import pytest
 
 from tests.e2e.harness import EmbeddedGateway
 from turnkeeper import Config, ConfigError, Outcome
-from turnkeeper.core.journal import current_outcome
+from turnkeeper.core.record.timeline import current_outcome
 from turnkeeper_adapters.chat.whatsapp import adapter as adapter_module
 
 PAGE = Path(__file__).parents[3] / "docs" / "platforms" / "whatsapp.md"

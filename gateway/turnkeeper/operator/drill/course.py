@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import aiohttp
 from aiohttp import web
 
-from turnkeeper.core.journal import Happening, Label, Outcome
+from turnkeeper.core.record.timeline import Happening, Label, Outcome
 from turnkeeper.operator.drill.child import ADAPTER, POLL, Child, DrillError
 from turnkeeper.operator.drill.fates import Fate
 from turnkeeper.operator.drill.subject import Subject

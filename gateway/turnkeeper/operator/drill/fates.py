@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from turnkeeper.core.journal import Happening, Label, Outcome
-from turnkeeper.core.session import Cause
+from turnkeeper.core.record.session import Cause
+from turnkeeper.core.record.timeline import Happening, Label, Outcome
 from turnkeeper.operator.reports import MessageReport, Step
 
 

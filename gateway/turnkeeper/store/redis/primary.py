@@ -13,7 +13,7 @@ from typing import Protocol
 
 from redis.asyncio import Redis
 
-from turnkeeper.ports.store_url import Address
+from turnkeeper.config.store_url import Address
 from turnkeeper.store import limits
 from turnkeeper.store.redis.connection import FAILURES, is_read_only
 

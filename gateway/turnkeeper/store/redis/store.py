@@ -11,6 +11,7 @@ from urllib.parse import quote
 from msgspec import json, structs
 from redis.asyncio import Redis
 
+from turnkeeper.config.store_url import StoreUrl
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import (
     Accepted,
@@ -26,7 +27,6 @@ from turnkeeper.ports.store import (
     StoreUnavailable,
     Tally,
 )
-from turnkeeper.ports.store_url import StoreUrl
 from turnkeeper.store import limits
 from turnkeeper.store.batching import Accept, Batcher, Underway
 from turnkeeper.store.redis import durability, replies

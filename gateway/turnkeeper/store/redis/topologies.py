@@ -9,8 +9,8 @@ from typing import Any
 from redis.asyncio import Redis, RedisCluster, Sentinel, SSLConnection, UnixDomainSocketConnection
 from redis.asyncio.cluster import ClusterNode
 
+from turnkeeper.config.store_url import TLS_FILES, Address, StoreUrl
 from turnkeeper.ports.settings import SetupError
-from turnkeeper.ports.store_url import TLS_FILES, Address, StoreUrl
 from turnkeeper.store.redis.connection import PLAIN_CLIENT, connect
 from turnkeeper.store.redis.primary import FixedPrimary, MovingPrimary, Primary
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from tests.unit.core.world import running
-from turnkeeper.core import codec
-from turnkeeper.core.journal import Entry, Happening
-from turnkeeper.core.messages import FORMAT
-from turnkeeper.core.session import HistoryEntry
+from turnkeeper.core.record import codec
+from turnkeeper.core.record.message import FORMAT
+from turnkeeper.core.record.session import HistoryEntry
+from turnkeeper.core.record.timeline import Entry, Happening
 
 RECORDS = [codec.decode_session, codec.decode_message]
 

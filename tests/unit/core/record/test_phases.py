@@ -1,6 +1,6 @@
 import pytest
 
-from turnkeeper.core.transitions import TRANSITIONS, IllegalTransition, Phase, Trigger, advance
+from turnkeeper.core.record.phases import TRANSITIONS, IllegalTransition, Phase, Trigger, advance
 
 
 def test_every_phase_can_be_stopped_and_no_move_is_made_outside_the_table():

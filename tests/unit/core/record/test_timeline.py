@@ -1,6 +1,12 @@
 import pytest
 
-from turnkeeper.core.journal import Entry, Happening, Outcome, current_outcome, stored_outcome
+from turnkeeper.core.record.timeline import (
+    Entry,
+    Happening,
+    Outcome,
+    current_outcome,
+    stored_outcome,
+)
 
 
 def entry(word):

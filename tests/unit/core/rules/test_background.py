@@ -4,7 +4,7 @@ import pytest
 
 from tests.unit.core.world import HOUR, notice, running
 from turnkeeper.core.events import Answered, Claimed, Progressed, WorkChanged, WorkLost
-from turnkeeper.core.session import RunningTool
+from turnkeeper.core.record.session import RunningTool
 
 
 def working(**policy):

@@ -4,8 +4,8 @@ import pytest
 
 from tests.unit.core.world import Simulation, notice, picture, running
 from turnkeeper.core.events import Answered, Failed, SessionBound
-from turnkeeper.core.messages import Errand, Refusal
-from turnkeeper.core.replies import Part
+from turnkeeper.core.record.message import Errand, Refusal
+from turnkeeper.core.record.replies import Part
 
 PARTS = (Part("p", "from the operator"),)
 

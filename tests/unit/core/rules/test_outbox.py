@@ -5,8 +5,8 @@ import pytest
 from tests.unit.core.world import HOUR, Simulation, notice, running
 from turnkeeper import Traits
 from turnkeeper.core.events import Answered, Failed, PreviewWanted, SendResult, Sent
-from turnkeeper.core.messages import Errand
-from turnkeeper.core.replies import Piece
+from turnkeeper.core.record.message import Errand
+from turnkeeper.core.record.replies import Piece
 
 TWO_PARTS = ("unused", (), (Piece("one"), Piece("two")))
 UNKNOWN = [SendResult.NO_RESPONSE, SendResult.SERVER_ERROR]

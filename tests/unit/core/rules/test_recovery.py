@@ -16,8 +16,8 @@ from turnkeeper.core.events import (
     Unavailable,
     Woken,
 )
-from turnkeeper.core.recovery import is_last_attempt
-from turnkeeper.core.session import Cause
+from turnkeeper.core.record.session import Cause
+from turnkeeper.core.rules.recovery import is_last_attempt
 
 # Each case also has everything that a later row looks for, so that the order is tested too.
 ROWS = [

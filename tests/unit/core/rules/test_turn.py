@@ -5,7 +5,6 @@ from msgspec.structs import replace
 
 from tests.unit.core.world import Simulation, notice, picture, running
 from turnkeeper import RemoteFile
-from turnkeeper.core.attachments import FileState
 from turnkeeper.core.events import (
     Answered,
     Failed,
@@ -15,7 +14,8 @@ from turnkeeper.core.events import (
     TimedOut,
     Unavailable,
 )
-from turnkeeper.core.session import RunningTool
+from turnkeeper.core.record.files import FileState
+from turnkeeper.core.record.session import RunningTool
 
 
 def test_a_turn_is_marked_then_stores_its_answer_and_then_delivers_it():

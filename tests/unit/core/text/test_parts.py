@@ -5,10 +5,10 @@ from msgspec.structs import replace
 
 from tests.unit.core.world import notice, running
 from turnkeeper import Traits
-from turnkeeper.core.attachments import Attachment, FileState
 from turnkeeper.core.events import Answered, SendResult
-from turnkeeper.core.parts import receipt
-from turnkeeper.core.replies import Piece
+from turnkeeper.core.record.files import Attachment, FileState
+from turnkeeper.core.record.replies import Piece
+from turnkeeper.core.text.parts import receipt
 
 CHART = Attachment(name="chart", media_type="image/png", state=FileState.STORED, owner="key")
 LOST = replace(CHART, name="lost", state=FileState.GONE)

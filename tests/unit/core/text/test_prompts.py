@@ -3,7 +3,7 @@ import pytest
 from tests.unit.core.world import Simulation, picture, running
 from turnkeeper import Evidence, Prompt, RemoteFile
 from turnkeeper.core.events import Failed, Progressed
-from turnkeeper.core.session import RunningTool
+from turnkeeper.core.record.session import RunningTool
 
 OURS = "not from the user"
 

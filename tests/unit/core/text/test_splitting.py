@@ -1,7 +1,7 @@
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from turnkeeper.core.splitting import split_text
+from turnkeeper.core.text.splitting import split_text
 
 
 def utf16(text):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.unit.engine.clock import passes, settle
 from turnkeeper import File, StoreUnavailable, Unreadable
-from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 
 async def test_a_message_is_stored_before_it_is_acknowledged(rig):

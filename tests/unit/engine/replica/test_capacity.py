@@ -1,7 +1,7 @@
 import asyncio
 
-from turnkeeper.engine import slots
-from turnkeeper.engine.slots import Gate, Slot
+from turnkeeper.engine.replica import capacity
+from turnkeeper.engine.replica.capacity import Gate, Slot
 
 
 async def test_a_waiter_that_is_cancelled_at_any_moment_leaks_no_place():
@@ -19,7 +19,7 @@ async def test_a_waiter_that_is_cancelled_at_any_moment_leaks_no_place():
 
 
 async def test_a_last_attempt_holds_the_next_back_only_for_its_head_start(monkeypatch):
-    monkeypatch.setattr(slots, "LAST_ATTEMPT_HEAD_START", 0.01)
+    monkeypatch.setattr(capacity, "LAST_ATTEMPT_HEAD_START", 0.01)
     alone, gate, first, second = Gate(1), Gate(5), Slot(), Slot()
     await first.take([gate], resumed=True, alone=alone)
     assert alone.free == 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from turnkeeper.engine import clock
+from turnkeeper.engine.replica import clock
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import asyncio
 
 import structlog
 
-from turnkeeper.engine.tasks import Tasks, wait_for_event
+from turnkeeper.engine.replica.tasks import Tasks, wait_for_event
 
 
 async def test_a_task_whose_own_timeout_is_firing_is_stopped_too():

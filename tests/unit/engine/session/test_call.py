@@ -17,7 +17,7 @@ from turnkeeper import (
     Tool,
     Work,
 )
-from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 
 async def test_a_request_carries_the_conversation_until_new(rig, agent):

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.unit.engine.clock import passes
-from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 
 def on_disk(rig, sql, *parameters):

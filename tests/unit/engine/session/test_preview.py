@@ -7,7 +7,7 @@ import pytest
 from tests.unit.engine.clock import passes, settle
 from tests.unit.engine.scripted import Editing
 from turnkeeper import AgentError, Text, Tool
-from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,7 @@
 
 from tests.unit.engine.clock import passes
 from turnkeeper import Ask, Bound, Committed, Handle, Tool
-from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 
 async def test_a_turn_is_four_writes(rig, agent, chat):

@@ -5,7 +5,7 @@ import pytest
 from tests.unit.engine.clock import passes
 from tests.unit.engine.scripted import HANG, Searching, Typing
 from turnkeeper import ChatClosed, File, Rejected, Traits, TryLater, Unconfirmed
-from turnkeeper.core.notices import DEFAULT_NOTICES as NOTICES
+from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 REPEAT = f"{NOTICES['repeat']}\nhi"
 

@@ -1,0 +1,76 @@
+"""The stored format: JSON, with a format version on every session record and message."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+
+from turnkeeper.core.record.message import FORMAT, Message
+from turnkeeper.core.record.session import HistoryEntry, Session
+from turnkeeper.core.record.timeline import Entry
+
+T = TypeVar("T")
+
+
+class Damaged(Exception):
+    """The bytes are not a record of any known format."""
+
+
+class NewerFormat(Exception):
+    """A later release wrote the record. It must be left as it is."""
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+encode = msgspec.json.Encoder().encode
+
+_SESSION = msgspec.json.Decoder(Session)
+_MESSAGE = msgspec.json.Decoder(Message)
+_ENTRY = msgspec.json.Decoder(Entry)
+_EXCHANGE = msgspec.json.Decoder(tuple[HistoryEntry, ...])
+_VERSIONED = msgspec.json.Decoder(_Versioned)
+
+
+def decode_session(data: bytes) -> Session:
+    _check_format(data)
+    session = _decode(_SESSION, data)
+    if (session.turn and not session.turn.messages) or not all(
+        delivery.parts and delivery.about for delivery in session.outbox
+    ):
+        raise Damaged("a turn without messages, or a reply without parts")
+    return session
+
+
+def decode_message(data: bytes) -> Message:
+    _check_format(data)
+    return _decode(_MESSAGE, data)
+
+
+def decode_exchange(data: bytes) -> tuple[HistoryEntry, ...]:
+    """One turn of history."""
+    return _decode(_EXCHANGE, data)
+
+
+def _check_format(data: bytes) -> None:
+    found = _decode(_VERSIONED, data).format
+    if found > FORMAT:
+        raise NewerFormat(f"format {found}; this release reads up to {FORMAT}")
+
+
+def _decode(decoder: msgspec.json.Decoder[T], data: bytes) -> T:
+    try:
+        return decoder.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Damaged(type(error).__name__) from None
+
+
+def decode_timeline(entries: Iterable[bytes]) -> list[Entry]:
+    """The entries that this release can read."""
+    readable = []
+    for data in entries:
+        with suppress(Damaged):
+            readable.append(_decode(_ENTRY, data))
+    return readable

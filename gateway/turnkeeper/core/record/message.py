@@ -1,0 +1,128 @@
+"""A message as the store keeps it."""
+
+from enum import StrEnum
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from turnkeeper.core.record.files import Attachment
+from turnkeeper.core.record.ids import Route, derive_id, make_key
+from turnkeeper.core.record.replies import Part
+
+FORMAT = 1
+"""The version of everything that the gateway stores."""
+
+
+class Refusal(StrEnum):
+    """Why a message never reaches an agent."""
+
+    NOT_ALLOWED = "not_allowed"
+    NOT_ADDRESSED = "not_addressed"
+    FROM_BOT = "from_bot"
+    UNREADABLE = "unreadable"
+    UNPAIRED = "unpaired"
+    ENCRYPTED = "encrypted"
+    BLANK = "blank"
+    TOO_LONG = "too_long"
+    TOO_MANY_FILES = "too_many_files"
+    FILE_TOO_LARGE = "file_too_large"
+    NO_ROOM_FOR_FILES = "no_room_for_files"
+    INBOX_FULL = "inbox_full"
+
+
+class Command(StrEnum):
+    STOP = "stop"
+    NEW = "new"
+    RETRY = "retry"
+    STATUS = "status"
+    HELP = "help"
+    APPROVE = "approve"
+    DENY = "deny"
+
+
+class Errand(StrEnum):
+    """What the operator or a platform, and never a user, can put in an inbox."""
+
+    SEND = "send"
+    """Deliver `parts`: for the message `about`, if one is named."""
+    RERUN = "rerun"
+    """Run the messages in `carried` again."""
+    BOUNCE = "bounce"
+    """The answer to the message `about` did not arrive after all, for the reason in `text`."""
+
+
+class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A message as it is stored: everything needed to run it again, and to answer it."""
+
+    format: int
+    key: str
+    id: str
+    route: Route
+    user: str
+    received_at: float
+    text: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    user_name: str | None = None
+    in_group: bool = False
+    quoted: str | None = None
+    command: Command | None = None
+    refusal: Refusal | None = None
+    album: str | None = None
+    goes_on: bool = False
+    """It is as long as a piece of a paste that the user's client has cut up."""
+    is_press: bool = False
+    paired: bool = False
+    """Its sender is allowed by pairing, and not by the config."""
+    by_operator: bool = False
+    agent: str | None = None
+    """The agent that started this turn itself. Then there is no text."""
+    ends_work: str | None = None
+    errand: Errand | None = None
+    about: str | None = None
+    parts: tuple[Part, ...] = ()
+    carried: tuple["Message", ...] = ()
+
+    @property
+    def reply_target(self) -> str | None:
+        """The id to reply to, if this is a message that the chat shows."""
+        return None if self.is_press or self.by_operator or self.agent else self.id
+
+    @property
+    def argument(self) -> str:
+        """The word after a command."""
+        return "".join(self.text.split(maxsplit=2)[1:2]).lower()
+
+
+def agent_message(after: Message, agent: str, now: float) -> Message:
+    """What an agent-started turn runs on. It has the access of the message that it follows from."""
+    message_id = derive_id(after.key, agent, now)
+    return Message(
+        format=FORMAT,
+        key=make_key(after.route.adapter, "agent", after.route.chat, message_id),
+        id=message_id,
+        route=after.route,
+        user=after.user,
+        received_at=now,
+        in_group=after.in_group,
+        paired=after.paired,
+        by_operator=after.by_operator,
+        agent=agent,
+    )
+
+
+def tags(message: Message) -> tuple[str, ...]:
+    """What an operator can look a message up by."""
+    return (f"id:{message.id}", f"chat:{message.route.chat}", f"user:{message.user}")
+
+
+def unreadable_message(key: str, route: Route) -> Message:
+    """A stand-in for a message whose stored form is damaged: enough to tell its sender so."""
+    return Message(
+        format=FORMAT,
+        key=key,
+        id=unquote(key.rpartition("/")[2]),
+        route=route,
+        user="",
+        received_at=0,
+        refusal=Refusal.UNREADABLE,
+    )

@@ -1,0 +1,165 @@
+"""The session record: everything that recovery needs, and nothing that it can derive."""
+
+from enum import StrEnum
+from operator import attrgetter
+from typing import Literal, TypeAlias
+
+from msgspec import Struct, field
+
+from turnkeeper.core.record.files import Attachment
+from turnkeeper.core.record.message import Message
+from turnkeeper.core.record.phases import Phase
+from turnkeeper.core.record.replies import Part, ReplyKind
+
+Mode: TypeAlias = Literal["new", "replay", "continue", "attach"]
+_key = attrgetter("key")
+
+
+class Cause(StrEnum):
+    """What cut a turn's latest attempt short."""
+
+    CRASH = "crash"
+    HANDOVER = "handover"
+    AGENT_DIED = "agent_died"
+    AGENT_ERROR = "agent_error"
+
+
+class HistoryEntry(Struct, frozen=True):
+    role: Literal["user", "assistant"]
+    text: str
+
+
+class RunningTool(Struct, frozen=True):
+    id: str
+    title: str
+
+
+class Approval(Struct, frozen=True, kw_only=True):
+    """A question that waits for `/approve` or `/deny`."""
+
+    code: str
+    ask_id: str
+    subject: str
+    """A digest of what is asked."""
+    asked_at: float
+    expires_at: float
+
+
+class OpenWork(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Something that an agent has started and not ended. It outlasts turns."""
+
+    id: str
+    title: str
+    cue: Message
+    """What the turn that checks on it after a restart will run on."""
+    expires_at: float
+    resumes: int = 0
+    lost: bool = False
+    """The process that ran it may be gone, and the agent has yet to be told."""
+
+
+class Preview(Struct, frozen=True):
+    """The chat message that shows a turn's answer as it is being written."""
+
+    message_id: str
+    about: tuple[str, ...]
+
+
+class Turn(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One piece of agent work. While a session has one, it is mid-turn."""
+
+    id: str
+    agent: str
+    messages: tuple[Message, ...]
+    phase: Phase
+    mode: Mode = "new"
+    call: int = 0
+    """Rises with every mark. A result that names an earlier call is late, and is dropped."""
+    attempt: int = 0
+    """Calls that may have reached the agent."""
+    active_at: float | None = None
+    """The first mark, or the agent's latest stored sign of life."""
+    not_before: float = 0
+    cause: Cause | None = None
+    crashes: int = 0
+    resumes: int = 0
+    errors: int = 0
+    deferrals: int = 0
+    """Calls in a row that found the agent unavailable."""
+    committed: bool = False
+    """The agent has said that it keeps the prompt."""
+    handle: str | None = None
+    """The agent's own name for this turn."""
+    tools: tuple[RunningTool, ...] = ()
+    approvals: tuple[Approval, ...] = ()
+    unanswered: frozenset[str] = frozenset()
+    """The subjects of questions that lapsed, and that a late answer may be meant for."""
+    former_agent: str | None = None
+    """The agent that the turn began with, if that is no longer configured."""
+    told: frozenset[str] = frozenset()
+    """The notices that a turn gives only once, and has given."""
+    follows_cut: bool = False
+
+    @property
+    def lead(self) -> Message:
+        """The message that the answer replies to."""
+        return self.messages[-1]
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(map(_key, self.messages))
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [file for message in self.messages for file in message.attachments]
+
+    @property
+    def is_marked(self) -> bool:
+        return self.phase is not Phase.WAITING
+
+
+class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What is left to send of a reply. The counts are about its first part."""
+
+    kind: ReplyKind
+    parts: tuple[Part, ...]
+    about: tuple[str, ...]
+    """Keys of the messages that it replies to. An answer closes them when it is delivered."""
+    queued_at: float
+    sending: bool = False
+    """The part may be on its way. After a crash, only such a part can have been shown."""
+    first_sent_at: float = 0
+    failures: int = 0
+    unanswered: int = 0
+    """Sends that got no response at all."""
+    maybe_shown: bool = False
+    not_before: float = 0
+    lost: str = ""
+    """Why an earlier part of the reply was given up."""
+
+
+class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    format: int
+    id: str
+    """Names the conversation to agents. `/new` replaces it."""
+    turn: Turn | None = None
+    outbox: tuple[Delivery, ...] = ()
+    preview: Preview | None = None
+    bindings: dict[str, str] = field(default_factory=dict)
+    """For each agent by name, its own name for this conversation."""
+    work: tuple[OpenWork, ...] = ()
+    shelf: tuple[Message, ...] = ()
+    """The messages of the latest parked or failed turn, for `/retry`."""
+    last_turn_cut: bool = False
+    """The latest turn was parked, which the next prompt's note will say."""
+
+    @property
+    def open_keys(self) -> tuple[str, ...]:
+        """The messages that have left the inbox and have no outcome yet."""
+        keys: list[str] = []
+        for reply in self.outbox:
+            if reply.kind == "answer":
+                keys += reply.about
+        if self.turn:
+            keys += self.turn.keys
+        return tuple(keys)

@@ -1,0 +1,1 @@
+"""What follows from each event. Every rule edits one `Draft`."""

@@ -1,0 +1,85 @@
+"""An agent's requests for permission. An answer counts for one request of one call, or for none."""
+
+from turnkeeper.core.events import Asked, Decide
+from turnkeeper.core.record.ids import derive_id
+from turnkeeper.core.record.message import Command, Message
+from turnkeeper.core.record.replies import Button
+from turnkeeper.core.record.session import Approval
+from turnkeeper.core.record.timeline import Happening
+from turnkeeper.core.rules import outbox
+from turnkeeper.core.rules.draft import Draft
+
+MAX_PENDING = 16
+_LONGEST_QUESTION = 3000
+
+
+def ask(draft: Draft, event: Asked) -> None:
+    turn, notices = draft.turn, draft.policy.notices
+    text = event.text
+    if len(text) > _LONGEST_QUESTION:
+        text = f"{text[:_LONGEST_QUESTION]}… ({len(text) - _LONGEST_QUESTION} more characters)"
+    draft.journal(turn.keys, Happening.ASKED, detail=text)
+    if event.standing_answer is not None:
+        _decide(draft, event.ask_id, event.standing_answer, "by the agent's approvals setting")
+        return
+    if len(turn.approvals) >= MAX_PENDING:
+        _decide(draft, event.ask_id, False, "because too many requests were open")
+        return
+    approval = Approval(
+        code=derive_id(turn.id, turn.call, event.ask_id, draft.now)[:6],
+        ask_id=event.ask_id,
+        subject=derive_id(event.text),
+        asked_at=draft.now,
+        expires_at=draft.now + event.timeout,
+    )
+    draft.edit_turn(approvals=(*turn.approvals, approval), active_at=draft.now)
+    buttons = (
+        Button(notices["approve_button"], f"/approve {approval.code}"),
+        Button(notices["deny_button"], f"/deny {approval.code}"),
+    )
+    outbox.notify(draft, turn.messages, "approval", buttons, request=text, code=approval.code)
+
+
+def answer(draft: Draft, command: Message) -> tuple[str, dict[str, str]]:
+    """Act on `/approve` or `/deny`, and return the notice for its sender, with its values."""
+    turn = draft.session.turn
+    pending = [
+        approval
+        for approval in (turn.approvals if turn else ())
+        if command.argument == approval.code
+        or (not command.argument and approval.asked_at <= command.received_at)
+    ]
+    if turn is None or not pending:
+        return "approval_stale", {}
+    if not _may_answer(draft, command):
+        return "approval_not_yours", {}
+    # Without a code it could be a late answer to a question that lapsed, unless that was the same.
+    doubtful = turn.unanswered - {pending[0].subject}
+    if len(pending) > 1 or (doubtful and not command.argument):
+        return "approval_unclear", {"codes": ", ".join(approval.code for approval in pending)}
+    approved = command.command is Command.APPROVE
+    _decide(draft, pending[0].ask_id, approved, f"by {command.user}")
+    return "approved" if approved else "denied", {}
+
+
+def _may_answer(draft: Draft, command: Message) -> bool:
+    """Being in an allowed group is not enough to approve what somebody else asked for."""
+    askers = {message.user for message in draft.turn.messages if not message.by_operator}
+    return not askers or command.user in askers or command.user in draft.policy.allow
+
+
+def expire(draft: Draft) -> None:
+    for approval in draft.turn.approvals:
+        if approval.expires_at <= draft.now:
+            draft.edit_turn(unanswered=draft.turn.unanswered | {approval.subject})
+            _decide(draft, approval.ask_id, False, "because nobody answered in time")
+            outbox.notify(draft, draft.turn.messages, "approval_timed_out", code=approval.code)
+
+
+def _decide(draft: Draft, ask_id: str, approved: bool, how: str) -> None:
+    turn = draft.turn
+    others = tuple(approval for approval in turn.approvals if approval.ask_id != ask_id)
+    draft.edit_turn(approvals=others, active_at=draft.now)
+    verdict = "approved" if approved else "denied"
+    draft.journal(turn.keys, Happening.DECIDED, reason=f"{verdict} {how}")
+    draft.effects.append(Decide(ask_id, approved))

@@ -1,0 +1,95 @@
+"""Reading the inbox: which waiting messages make the next turn, and when."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from turnkeeper.core.record.message import Errand, Message
+from turnkeeper.core.record.session import Turn
+from turnkeeper.core.rules import commands, outbox, turns
+from turnkeeper.core.rules.draft import Draft
+
+GATHERING = 1
+"""How long a turn waits for the next piece of an album or a paste. Platforms mark no end."""
+WIDEST_GAP = 3
+
+
+def read(draft: Draft) -> None:
+    waiting = _after_commands(draft)
+    turn = draft.session.turn
+    if turn and turn.call == 0 and (pieces := _pieces_after(turn.lead, waiting)):
+        draft.consume(pieces)
+        draft.edit_turn(messages=(*turn.messages, *pieces), not_before=_whole_at(pieces[-1]))
+        waiting = waiting[len(pieces) :]
+    if not waiting or len(draft.session.outbox) >= outbox.BACKLOG_THAT_HOLDS_TURNS:
+        return
+    if turn and draft.policy.when_busy == "interrupt" and _is_speech(waiting[-1]):
+        # The newer message often amends the older one, so the agent should still see that.
+        turns.remember(draft, "")
+        turns.stop(draft, "a newer message replaced it")
+        waiting[-1] = _with_files_of(turn, waiting[-1], draft.policy.max_attachments)
+    if not draft.session.turn:
+        _open_next(draft, waiting)
+
+
+def _after_commands(draft: Draft) -> list[Message]:
+    """Act on all that does not wait, and return what does."""
+    inbox, lists = draft.inbox, draft.policy.lists
+    # A backlog is read at every step, so the usual one is recognised at a glance.
+    if not [m for m in inbox if m.command or m.refusal or m.errand] and all(
+        lists(user, None) for user in {message.user for message in inbox}
+    ):
+        return list(inbox)
+    waiting: list[Message] = []
+    for message in inbox:
+        if not commands.act(draft, message, waiting):
+            waiting.append(message)
+    return waiting
+
+
+def _with_files_of(turn: Turn, message: Message, most: int) -> Message:
+    files = (*turn.attachments, *message.attachments)
+    return replace(message, attachments=files[max(len(files) - most, 0) :])
+
+
+def _open_next(draft: Draft, waiting: Sequence[Message]) -> None:
+    first, *rest = waiting
+    if first.command or first.errand is Errand.RERUN:
+        commands.retry(draft, first)
+        if not draft.session.turn:
+            read(draft)
+        return
+    if draft.policy.when_busy != "queue" and _is_speech(first):
+        taken = [first, *takewhile(_is_speech, rest)]
+    else:
+        taken = [first, *_pieces_after(first, rest)]
+    draft.consume(taken)
+    turns.open_turn(draft, taken)
+    if whole_at := _whole_at(taken[-1]):
+        draft.edit_turn(not_before=whole_at)
+    if first.ends_work:
+        draft.edit(work=tuple(each for each in draft.session.work if each.id != first.ends_work))
+
+
+def _is_speech(message: Message) -> bool:
+    """Only what users say is merged with more of the same, or interrupts a turn."""
+    return not (message.command or message.by_operator or message.agent)
+
+
+def _pieces_after(message: Message, waiting: Sequence[Message]) -> list[Message]:
+    pieces = []
+    for piece in waiting:
+        if not (
+            (message.goes_on or (message.album and message.album == piece.album))
+            and _is_speech(piece)
+            and piece.user == message.user
+            and piece.received_at - message.received_at <= WIDEST_GAP
+        ):
+            break
+        pieces.append(message := piece)
+    return pieces
+
+
+def _whole_at(last: Message) -> float:
+    return last.received_at + GATHERING if last.album or last.goes_on else 0

@@ -1,0 +1,200 @@
+"""A turn from its opening to its end, when nothing cuts it short."""
+
+from collections.abc import Sequence
+
+from turnkeeper.core.events import (
+    Answered,
+    Failed,
+    Progressed,
+    Ready,
+    Relabel,
+    Remember,
+    SessionBound,
+    Unavailable,
+)
+from turnkeeper.core.record.ids import derive_id
+from turnkeeper.core.record.message import Message
+from turnkeeper.core.record.phases import Phase, Trigger, advance
+from turnkeeper.core.record.replies import Button
+from turnkeeper.core.record.session import Cause, HistoryEntry, Turn
+from turnkeeper.core.record.timeline import Happening, Label, Outcome
+from turnkeeper.core.rules import outbox
+from turnkeeper.core.rules.draft import Draft
+from turnkeeper.core.text import prompts
+from turnkeeper.core.text.parts import make_parts
+from turnkeeper.core.text.prompts import is_blank
+
+MAX_ERROR_RETRIES = 2
+MAX_AGENT_BACKOFF = 10
+# A blip of a second or two is not worth a notice.
+_QUIET_DEFERRALS = 2
+_QUIET_WAIT = 5
+
+PARK_REASONS = {
+    "parked_attempts": "every attempt was cut short",
+    "parked_resumes": "it was resumed too often",
+    "parked_old": "it had been idle for longer than max_age",
+    "parked_ask": 'it was interrupted, and the policy is "ask"',
+    "parked_unreachable": "the agent stayed unavailable for max_age",
+}
+
+
+def open_turn(draft: Draft, messages: Sequence[Message]) -> None:
+    lead, policy = messages[-1], draft.policy
+    own = lead.agent if lead.agent in policy.agents else None
+    turn = Turn(
+        id=derive_id(lead.key, draft.now),
+        agent=own or policy.agent_for(draft.world.route),
+        mode="attach" if own else "continue" if lead.agent else "new",
+        messages=tuple(messages),
+        phase=advance(Phase.IDLE, Trigger.OPEN),
+        follows_cut=draft.session.last_turn_cut,
+    )
+    draft.edit(turn=turn, last_turn_cut=False)
+
+
+def is_stale(turn: Turn, draft: Draft) -> bool:
+    return turn.active_at is not None and draft.now - turn.active_at >= draft.policy.max_age
+
+
+def mark(draft: Draft, event: Ready) -> None:
+    turn = draft.turn
+    if event.messages and len(event.messages) != len(turn.messages):
+        return  # More of an album has come since, and is yet to be fetched.
+    draft.edit_turn(
+        messages=event.messages or turn.messages,
+        active_at=draft.now if turn.active_at is None else turn.active_at + event.waited,
+    )
+    if turn.cause is None and turn.deferrals and is_stale(draft.turn, draft):
+        park(draft, "parked_unreachable")
+        return
+    trigger = Trigger.MARK if turn.cause is None else Trigger.RECOVER
+    draft.move(trigger, call=turn.call + 1, attempt=turn.attempt + 1)
+    draft.journal_turn(
+        Happening.DISPATCHED, attempt=turn.attempt + 1, reason=turn.agent, cause=turn.cause
+    )
+    if turn.call == 0:
+        label(draft, Label.IN_FLIGHT)
+    if event.messages and (gone := prompts.gone_files(draft.turn.attachments)):
+        tell_once(draft, "files_gone", files=gone)
+
+
+def label(draft: Draft, state: Label) -> None:
+    # Only the lead is counted, so that a count of messages is a count of turns.
+    *others, lead = draft.turn.keys
+    for key in others:
+        draft.effects.append(Relabel(key, None))
+    draft.effects.append(Relabel(lead, state))
+
+
+def tell_once(draft: Draft, notice: str, /, **values: object) -> None:
+    if notice not in draft.turn.told:
+        draft.edit_turn(told=draft.turn.told | {notice})
+        outbox.notify(draft, draft.turn.messages, notice, (), **values)
+
+
+def on_progress(draft: Draft, event: Progressed) -> None:
+    turn = draft.turn
+    draft.edit_turn(
+        active_at=draft.now,
+        deferrals=0,
+        committed=turn.committed or event.committed,
+        tools=turn.tools if event.tools is None else event.tools,
+        handle=event.handle or turn.handle,
+    )
+
+
+def bind(draft: Draft, event: SessionBound) -> None:
+    draft.edit(bindings={**draft.session.bindings, draft.turn.agent: event.value})
+    if event.lost:
+        draft.journal_turn(Happening.REBOUND, reason="the agent had lost its session")
+        tell_once(draft, "memory_lost")
+
+
+def complete(draft: Draft, event: Answered) -> None:
+    text = "" if is_blank(event.text) else event.text
+    remember(draft, text)
+    if text or event.files:
+        turn = draft.turn
+        parts = make_parts(
+            draft.policy, turn.id, text, event.pieces, event.files, turn.lead.reply_target
+        )
+        outbox.add_answer(draft, parts, turn.keys)
+        label(draft, Label.DELIVERING)
+    else:
+        draft.close(draft.turn.keys, Outcome.SILENT, "the agent chose to say nothing")
+    draft.move(Trigger.COMPLETE)
+
+
+def remember(draft: Draft, answer: str) -> None:
+    said = [
+        HistoryEntry("user", prompts.captured_text(draft.turn)),
+        HistoryEntry("assistant", answer),
+    ]
+    if entries := tuple([entry for entry in said if entry.text]):
+        draft.effects.append(Remember(entries))
+
+
+def on_failure(draft: Draft, event: Failed) -> None:
+    turn = draft.turn
+    draft.journal(turn.keys, Happening.AGENT_ERROR, reason=event.reason, detail=event.detail)
+    if not event.retry or turn.errors >= MAX_ERROR_RETRIES:
+        fail(draft, "failed", event.reason)
+        return
+    draft.move(
+        Trigger.INTERRUPT,
+        cause=Cause.AGENT_ERROR,
+        errors=turn.errors + 1,
+        deferrals=0,
+        active_at=draft.now,
+        not_before=draft.now + draft.backoff(turn.errors, MAX_AGENT_BACKOFF),
+    )
+
+
+def defer(draft: Draft, event: Unavailable) -> None:
+    """Wait for an agent that did not take the turn. The attempt is given back."""
+    turn = draft.turn
+    draft.journal_turn(Happening.DEFERRED, reason=event.reason)
+    wait = max(event.retry_after or 0, draft.backoff(turn.deferrals, MAX_AGENT_BACKOFF))
+    deadline = (turn.active_at or draft.now) + draft.policy.max_age
+    draft.move(
+        Trigger.DEFER,
+        attempt=turn.attempt - 1,
+        deferrals=turn.deferrals + 1,
+        not_before=min(draft.now + wait, deadline),
+    )
+    if is_stale(turn, draft):
+        park(draft, "parked_unreachable")
+    elif turn.deferrals >= _QUIET_DEFERRALS or wait >= _QUIET_WAIT:
+        tell_once(draft, "agent_unavailable")
+
+
+def fail(draft: Draft, notice: str, reason: str) -> None:
+    if former := draft.turn.former_agent:
+        reason = f"the agent {former} is no longer configured; in its place, {reason}"
+    _shelve(draft, notice, Outcome.FAILED, reason)
+    draft.move(Trigger.FAIL)
+
+
+def park(draft: Draft, notice: str) -> None:
+    _shelve(draft, notice, Outcome.PARKED, PARK_REASONS[notice])
+    draft.edit(last_turn_cut=draft.turn.attempt > 0)
+    draft.move(Trigger.PARK)
+
+
+def _shelve(draft: Draft, notice: str, outcome: Outcome, reason: str) -> None:
+    turn = draft.turn
+    retry = Button(draft.policy.notices["retry_button"], f"/retry {retry_code(turn.messages)}")
+    outbox.notify(draft, turn.messages, notice, (retry,))
+    draft.close(turn.keys, outcome, reason)
+    draft.edit(shelf=turn.messages)
+
+
+def retry_code(shelf: Sequence[Message]) -> str:
+    """Ties a Retry button to its turn, so that an old button does not run a newer one."""
+    return derive_id(shelf[-1].key)[:6]
+
+
+def stop(draft: Draft, reason: str) -> None:
+    draft.close(draft.turn.keys, Outcome.STOPPED, reason)
+    draft.move(Trigger.STOP)

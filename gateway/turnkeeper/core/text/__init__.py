@@ -1,0 +1,1 @@
+"""The words that agents and chats get."""

@@ -1,0 +1,1 @@
+"""From a platform into the store."""

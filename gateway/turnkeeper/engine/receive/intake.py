@@ -1,0 +1,229 @@
+"""The way in: messages are screened and stored before their platform is acknowledged."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from turnkeeper.core import admission
+from turnkeeper.core.admission import Arrival, Bounced, Inbound, Unreadable
+from turnkeeper.core.record import codec
+from turnkeeper.core.record.files import File, FileState
+from turnkeeper.core.record.message import (
+    Command,
+    Errand,
+    Message,
+    Refusal,
+    tags,
+    unreadable_message,
+)
+from turnkeeper.core.record.timeline import Entry, Happening, Label, Outcome
+from turnkeeper.engine import pairing
+from turnkeeper.engine.context import Channel, Context
+from turnkeeper.engine.files import NO_ROOM
+from turnkeeper.engine.receive.addressing import is_addressed
+from turnkeeper.engine.scheduler import Scheduler
+from turnkeeper.ports.chat import Receipt, Status
+from turnkeeper.ports.store import Acceptance, Cursor, Item, StoreUnavailable
+
+_ACCEPTED = Receipt(Status.ACCEPTED)
+# Room past `max_queued`, so that a full inbox can still refuse visibly, and still be stopped.
+_ROOM_FOR_REFUSALS = 100
+_ROOM_FOR_COMMANDS = 120
+
+
+def listener_lock(adapter: str) -> str:
+    return f"listen:{adapter}"
+
+
+def state_space(adapter: str) -> str:
+    return f"adapter:{adapter}"
+
+
+class Intake:
+    def __init__(self, context: Context, scheduler: Scheduler) -> None:
+        self._context = context
+        self._scheduler = scheduler
+
+    async def accept(
+        self,
+        channel: Channel,
+        items: Sequence[Arrival],
+        cursor: Mapping[str, str] | None,
+    ) -> list[Receipt]:
+        """Store a batch for good: whatever cannot be taken is stored as a refusal."""
+        messages: list[Message] = []
+        for item in items:
+            message = await self._admit(channel, item, items, messages)
+            if isinstance(item, Inbound) and message.attachments:
+                message = await self._put_files(message, item)
+            elif message.refusal is Refusal.NOT_ALLOWED:
+                message = await self._with_pairing_code(channel, message)
+            messages.append(message)
+        entries = [self._item(message, item) for message, item in zip(messages, items, strict=True)]
+        results = await self._store(channel, messages, entries, cursor)
+        # What the inbox turned away becomes a refusal with a notice, and failing that, without.
+        for with_notice in (True, False):
+            full = [n for n, result in enumerate(results) if result is Acceptance.FULL]
+            if not full:
+                break
+            for n in full:
+                messages[n] = admission.refused(messages[n], Refusal.INBOX_FULL)
+            again = [messages[n] for n in full]
+            entries = [
+                queued(m, self._context.max_queued) if with_notice else closed(m) for m in again
+            ]
+            for n, result in zip(
+                full, await self._store(channel, again, entries, cursor), strict=True
+            ):
+                results[n] = result
+        return list(map(_receipt, messages, results))
+
+    async def offer(self, channel: Channel, item: Inbound) -> Receipt:
+        """Store one message, or nothing at all if its sender can mend it or come again."""
+        message = await self._admit(channel, item, (), ())
+        if message.refusal and message.refusal not in admission.UNANSWERED:
+            return Receipt(Status.REFUSED, message.refusal)
+        if message.attachments:
+            if any(file.state is FileState.GONE for file in message.attachments):
+                return Receipt(Status.REFUSED, Refusal.FILE_TOO_LARGE)
+            message = await self._put_files(message, item)
+            if any(file.state is FileState.GONE for file in message.attachments):
+                return Receipt(Status.BUSY, Refusal.NO_ROOM_FOR_FILES)
+        [result] = await self._store(channel, [message], [self._item(message, item)], None)
+        if result is Acceptance.FULL:
+            return Receipt(Status.BUSY, Refusal.INBOX_FULL)
+        return _receipt(message, result)
+
+    async def submit(self, message: Message) -> Acceptance:
+        """Store a message of the operator's or an agent's, which needs no screening."""
+        channel = self._context.channels[message.route.adapter]
+        [result] = await self._store(
+            channel, [message], [queued(message, self._context.max_queued)], None
+        )
+        return result
+
+    async def _admit(
+        self, channel: Channel, item: Arrival, batch: Sequence[Arrival], before: Sequence[Message]
+    ) -> Message:
+        now = self._context.replica.clock.now()
+        if isinstance(item, Unreadable):
+            return admission.unreadable(channel.name, item, now)
+        if isinstance(item, Bounced):
+            reason = self._context.redact(item.reason)
+            return admission.bounce(channel.name, replace(item, reason=reason), now)
+        addressed = await is_addressed(self._context.store, channel, item, batch, before)
+        paired = addressed and await self.is_paired(
+            channel, item.user, item.chat if item.in_group else None
+        )
+        admit = partial(
+            admission.admit,
+            channel.name,
+            item,
+            channel.policy,
+            now,
+            addressed=addressed,
+            paired=paired,
+        )
+        # Hashing a file's bytes is too slow for the event loop.
+        has_bytes = item.attachments and any(isinstance(file, File) for file in item.attachments)
+        return await asyncio.to_thread(admit) if has_bytes else admit()
+
+    async def is_paired(self, channel: Channel, user: str, group: str | None) -> bool:
+        """Whether pairing lets in somebody whom the config does not."""
+        if not channel.settings.pairing or channel.policy.lists(user, group):
+            return False
+        return await pairing.is_paired(self._context.store, channel.name, user)
+
+    async def _with_pairing_code(self, channel: Channel, message: Message) -> Message:
+        if not channel.settings.pairing or message.in_group:
+            return message
+        code = await pairing.code_for(self._context.store, channel.name, message.user, message.key)
+        return replace(message, refusal=Refusal.UNPAIRED, text=code) if code else message
+
+    async def _put_files(self, message: Message, item: Inbound) -> Message:
+        attachments = []
+        for attachment, file in zip(message.attachments, item.attachments, strict=True):
+            fits = True
+            if isinstance(file, File) and attachment.state is FileState.STORED:
+                fits = await self._context.store.put_file(message.key, attachment.digest, file.data)
+            attachments.append(attachment if fits else admission.gone(attachment, NO_ROOM))
+        return replace(message, attachments=tuple(attachments))
+
+    def _item(self, message: Message, source: Arrival) -> Item:
+        if message.refusal not in admission.UNANSWERED:
+            return queued(message, self._context.max_queued)
+        detail = "" if isinstance(source, Inbound) else self._context.redact(source.reason)
+        return closed(message, detail)
+
+    async def _store(
+        self,
+        channel: Channel,
+        messages: Sequence[Message],
+        items: Sequence[Item],
+        values: Mapping[str, str] | None,
+    ) -> list[Acceptance]:
+        context, name = self._context, channel.name
+        cursor = Cursor(listener_lock(name), state_space(name), values) if values else None
+        claim = self._scheduler.takes_new(name, messages)
+        try:
+            accepted = await context.store.accept(
+                context.replica.id, items, claim=claim, cursor=cursor
+            )
+        except StoreUnavailable as error:
+            context.replica.report(error)
+            raise
+        self._scheduler.take(accepted)
+        for message, item, result in zip(messages, items, accepted.results, strict=True):
+            if item.session is None and result is Acceptance.STORED:
+                context.metrics.outcomes[name, Outcome.REFUSED].inc()
+                self._log_refusal(message)
+        return list(accepted.results)
+
+    def _log_refusal(self, message: Message) -> None:
+        log = self._context.log
+        chatter = message.refusal in (Refusal.NOT_ADDRESSED, Refusal.FROM_BOT)
+        (log.debug if chatter else log.info)(
+            "refused", message=message.key, user=message.user, reason=message.refusal
+        )
+
+
+def _receipt(message: Message, result: Acceptance) -> Receipt:
+    if message.refusal:
+        return Receipt(Status.REFUSED, message.refusal)
+    return _ACCEPTED if result is Acceptance.STORED else Receipt(Status.DUPLICATE)
+
+
+def queued(message: Message, max_queued: int) -> Item:
+    room = max_queued
+    acts_at_once = message.command and message.command is not Command.RETRY
+    if acts_at_once or message.agent or message.errand is Errand.BOUNCE:
+        room += _ROOM_FOR_COMMANDS
+    elif message.refusal:
+        room += _ROOM_FOR_REFUSALS
+    return Item(
+        key=message.key,
+        body=codec.encode(message),
+        entry=codec.encode(Entry(message.received_at, Happening.RECEIVED)),
+        tags=tags(message),
+        session=message.route.key,
+        inbox_limit=room,
+        label=str(Label.QUEUED),
+    )
+
+
+def closed(message: Message, detail: str = "") -> Item:
+    """A refusal that is only recorded."""
+    reason = str(message.refusal)
+    entry = Entry(message.received_at, Happening.CLOSED, reason, Outcome.REFUSED, detail=detail)
+    return Item(
+        key=message.key, body=codec.encode(message), entry=codec.encode(entry), tags=tags(message)
+    )
+
+
+def tombstone(message: Message, now: float) -> Item:
+    """Nothing of a message but its key, so that it still counts as seen."""
+    entry = Entry(now, Happening.CLOSED, "the chat was forgotten", Outcome.STOPPED)
+    body = codec.encode(unreadable_message(message.key, message.route))
+    return Item(key=message.key, body=body, entry=codec.encode(entry))

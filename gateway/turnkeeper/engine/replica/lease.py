@@ -1,0 +1,146 @@
+"""This process's identity in the store, and the one lease that covers all its sessions."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+
+from structlog.typing import FilteringBoundLogger
+
+from turnkeeper.engine.replica.clock import StoreClock, steady
+from turnkeeper.engine.replica.state_dir import StateDir
+from turnkeeper.engine.replica.tasks import error_fields, wait_for_event
+from turnkeeper.ports.store import Fenced, Lease, Store, StoreUnavailable
+
+_LONGEST_INTERVAL = 1
+_RETRY_INTERVAL = 0.25
+
+
+class Replica:
+    def __init__(
+        self,
+        store: Store,
+        state_dir: StateDir,
+        lease: float,
+        log: FilteringBoundLogger,
+        count_error: Callable[[], None],
+    ) -> None:
+        self.id = ""
+        """Empty until the store has granted a lease."""
+        self.clock = StoreClock()
+        self.peers = 0
+        self.store_problem: str | None = "not connected yet"
+        self.on_lapse: list[Callable[[], None]] = []
+        """Called when the lease runs out here, and another replica may have taken over."""
+        self.on_loss: list[Callable[[], None]] = []
+        """Called when another replica has ended the lease."""
+        self.first_try_made = asyncio.Event()
+        self._store = store
+        self._state_dir = state_dir
+        self._lease = lease
+        self._log = log
+        self._count_error = count_error
+        self._valid_until = 0.0
+        self._renewed = asyncio.Event()
+        self._doubt = asyncio.Event()
+        self._lapse_timer: asyncio.TimerHandle | None = None
+        self._has_seen_peers = False
+
+    @property
+    def holds_lease(self) -> bool:
+        return steady() < self._valid_until
+
+    @property
+    def problem(self) -> str | None:
+        """Why this replica cannot work with its store just now."""
+        return self.store_problem or (
+            None if self.holds_lease else "its lease is not being renewed"
+        )
+
+    async def lease_held(self) -> None:
+        """Wait until it is safe to start something that the outside world will see."""
+        while not self.holds_lease:
+            self._renewed.clear()
+            await self._renewed.wait()
+
+    def report(self, error: StoreUnavailable) -> None:
+        """Note that the store failed somebody. That stands until it takes a write again."""
+        self._count_error()
+        if not (self.store_problem and self.first_try_made.is_set()):
+            self._log.error("store unavailable", reason=str(error))
+        self.store_problem = str(error)
+
+    def check_lease(self) -> None:
+        self._doubt.set()
+
+    async def watch_store(self) -> None:
+        """A store can renew leases and still refuse messages, so only a real write clears doubt."""
+        while True:
+            await asyncio.sleep(_RETRY_INTERVAL)
+            if self.store_problem and self.holds_lease:
+                with suppress(StoreUnavailable):
+                    await self._store.accept(self.id, [], claim=False)
+                    self.store_problem = None
+                    self._log.info("store available")
+
+    async def keep_lease(self) -> None:
+        try:
+            while True:
+                self._doubt.clear()
+                interval = await self._renew()
+                self.first_try_made.set()
+                await wait_for_event(self._doubt, interval)
+        finally:
+            if self._lapse_timer:
+                self._lapse_timer.cancel()
+
+    async def _renew(self) -> float:
+        try:
+            if not self.id:
+                await self._join()
+            else:
+                asked_at = steady()
+                self._extend(await self._store.renew(self.id, self._lease), asked_at)
+        except StoreUnavailable as error:
+            self.report(error)
+            return min(_RETRY_INTERVAL, self._lease / 4)
+        except Fenced:
+            self._log.warning("lease lost; dropping all work and taking a new id", replica=self.id)
+            self.id, self._valid_until = "", 0
+            for callback in self.on_loss:
+                callback()
+            return 0
+        return min(_LONGEST_INTERVAL, self._lease / 4)
+
+    async def _join(self) -> None:
+        if predecessor := await asyncio.to_thread(self._state_dir.recorded_replica):
+            await self._store.retire(predecessor, clean=False)
+        new_id = secrets.token_hex(6)
+        try:
+            await asyncio.to_thread(self._state_dir.record, new_id)
+        except OSError as error:
+            self._log.warning("a restart will have to wait for the lease", **error_fields(error))
+        asked_at = steady()
+        lease = await self._store.join(new_id, self._lease)
+        self.id = new_id
+        self._extend(lease, asked_at)
+
+    def _extend(self, lease: Lease, asked_at: float) -> None:
+        if not self.first_try_made.is_set():
+            self.store_problem = None
+        self.clock.correct(lease.now, asked_at)
+        self.peers = lease.peers
+        self._has_seen_peers |= lease.peers > 0
+        # Counted from the question, so that it always ends here before it ends in the store.
+        self._valid_until = asked_at + self._lease
+        self._renewed.set()
+        if self._lapse_timer:
+            self._lapse_timer.cancel()
+        if self._has_seen_peers:
+            loop = asyncio.get_running_loop()
+            self._lapse_timer = loop.call_later(self._valid_until - steady(), self._lapse)
+
+    def _lapse(self) -> None:
+        self._log.warning("lease ran out; cancelling running turns", replica=self.id)
+        for callback in self.on_lapse:
+            callback()

@@ -1,0 +1,1 @@
+"""Running one claimed session: its writes, its call and its send."""

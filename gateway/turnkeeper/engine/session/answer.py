@@ -1,0 +1,83 @@
+"""Gathering an agent's events into an answer, within the limits."""
+
+from turnkeeper.core.record.files import File
+from turnkeeper.core.record.session import RunningTool
+from turnkeeper.core.text.prompts import is_blank
+from turnkeeper.ports.agent import AgentError, AgentEvent, Committed, Handle, Silent, Text, Tool
+from turnkeeper.ports.settings import Limits
+from turnkeeper.ports.web import well_formed
+
+_MOST_TOOLS = 50
+_LONGEST_TITLE = 200
+
+
+def clipped(name: str) -> str:
+    return well_formed(name[:_LONGEST_TITLE])
+
+
+class Answer:
+    def __init__(self, limits: Limits, handle: str | None) -> None:
+        self.committed = False
+        self.handle = handle
+        self._limits = limits
+        self._pieces: list[str] = []
+        self._length = 0
+        self._files: list[File] = []
+        self._silent = False
+        self._tools: dict[str, RunningTool] | None = None
+
+    @property
+    def tools(self) -> tuple[RunningTool, ...] | None:
+        """The tools that are running, or None if this attempt has named none yet."""
+        return None if self._tools is None else tuple(self._tools.values())
+
+    def take(self, event: AgentEvent) -> bool:
+        """Add an event. True if it changes what recovery would need to know."""
+        match event:
+            case Text(text):
+                self._add_text(text)
+            case File():
+                self._add_file(event)
+            case Silent():
+                self._silent = True
+            case Committed() if not self.committed:
+                self.committed = True
+                return True
+            case Handle(value) if value != self.handle:
+                self.handle = value
+                return True
+            case Tool():
+                return self._track(event)
+        return False
+
+    def opening(self, length: int) -> str:
+        self._pieces = ["".join(self._pieces)]
+        return well_formed(self._pieces[0][:length])
+
+    def whole(self) -> tuple[str, list[File]]:
+        text = well_formed("".join(self._pieces))
+        if is_blank(text) and not self._files and not self._silent:
+            raise AgentError("the agent's answer was empty")
+        return text, self._files
+
+    def _add_text(self, text: str) -> None:
+        self._length += len(text)
+        if self._length > self._limits.answer:
+            raise AgentError(f"the answer is longer than limits.answer ({self._limits.answer})")
+        if text:
+            self._pieces.append(text)
+
+    def _add_file(self, file: File) -> None:
+        if len(self._files) >= self._limits.attachments:
+            raise AgentError(f"the answer has more than {self._limits.attachments} files")
+        self._files.append(file)
+
+    def _track(self, tool: Tool) -> bool:
+        self._tools = tools = self._tools or {}
+        if tool.status == "done":
+            return tools.pop(tool.id, None) is not None
+        known = tools.get(tool.id)
+        title = clipped(tool.title) or (known.title if known else "")
+        if known or len(tools) < _MOST_TOOLS:
+            tools[tool.id] = RunningTool(clipped(tool.id), title)
+        return tools.get(tool.id) != known

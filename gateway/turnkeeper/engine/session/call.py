@@ -1,0 +1,224 @@
+"""One call of a turn: from the stored mark to the event that ends it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import aclosing
+from typing import Any
+
+from turnkeeper.core.events import (
+    Answered,
+    Asked,
+    Decide,
+    Evidence,
+    Examined,
+    Failed,
+    Interrupted,
+    Progressed,
+    SessionBound,
+    TimedOut,
+    TurnEvent,
+    Unavailable,
+    WorkChanged,
+)
+from turnkeeper.core.record.phases import Phase
+from turnkeeper.core.record.session import Cause, Turn
+from turnkeeper.engine import files
+from turnkeeper.engine.context import Stage
+from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.tasks import error_fields
+from turnkeeper.engine.session import send
+from turnkeeper.engine.session.agent_request import read_history, request_for
+from turnkeeper.engine.session.answer import Answer, clipped
+from turnkeeper.engine.session.owner import Owner
+from turnkeeper.engine.session.preview import Previewer
+from turnkeeper.engine.session.send import render_pieces
+from turnkeeper.ports.agent import (
+    AgentError,
+    AgentEvent,
+    AgentInterrupted,
+    AgentUnavailable,
+    Ask,
+    Bound,
+    Text,
+    TurnRequest,
+    Work,
+)
+from turnkeeper.ports.web import well_formed
+
+_LONGEST_DETAIL = 1000
+_LONGEST_UNSTORED_ACTIVITY = 30
+_NEWS = (Ask, Bound, Work)
+_STANDING_ANSWERS = {"allow": True, "deny": False, "ask": None}
+
+
+class Call:
+    def __init__(self, owner: Owner, turn: Turn) -> None:
+        self.is_over = False
+        """It has reported its end, or was cancelled. Whatever the agent does next is dropped."""
+        self._owner = owner
+        self._context = context = owner.context
+        self._turn = turn
+        self._name = (turn.id, turn.call)
+        self._line = context.agents[turn.agent]
+        self._answer = Answer(context.limits, turn.handle)
+        self._began = steady()
+        self._request: TurnRequest | None = None
+        self._quiet_since: float | None = None
+        self._watchdog = asyncio.get_running_loop().call_later(context.idle_timeout, self._watch)
+        self._tasks: list[asyncio.Task[None]] = []
+        self._start(self._guarded(self._attempt))
+
+    def cancel(self) -> None:
+        """Stop without waiting: an agent that ignores this must not hold up its chat."""
+        self.is_over = True
+        self._watchdog.cancel()
+        while self._tasks:
+            if (task := self._tasks.pop()) is not asyncio.current_task():
+                task.cancel()
+
+    def end_with(self, event: TurnEvent) -> None:
+        """Report how the call ended, unless it has ended already."""
+        if not self.is_over:
+            self.cancel()
+            self._owner.post(event)
+
+    def decide(self, decision: Decide) -> None:
+        async def pass_on() -> None:
+            assert self._line.asks
+            assert self._request
+            await self._context.replica.lease_held()
+            self._quiet_since = steady()
+            await self._line.asks.decide(self._request, decision.ask_id, approved=decision.approved)
+
+        if not self.is_over:
+            self._quiet_since = None  # The wait for the user was not the agent's silence.
+            self._start(self._guarded(pass_on))
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks = [task for task in self._tasks if not task.done()]
+        self._tasks.append(self._context.tasks.start(work))
+
+    def _watch(self) -> None:
+        session, patience = self._owner.session, self._context.idle_timeout
+        quiet = 0 if self._quiet_since is None else steady() - self._quiet_since
+        if session.turn and session.turn.approvals:
+            quiet = 0  # They have a deadline of their own.
+        elif self._answer.tools or session.work:
+            patience = max(patience, self._owner.channel.policy.work_timeout)
+        if quiet >= patience:
+            self.end_with(TimedOut(*self._name))
+        else:
+            wait = min(patience - quiet, self._context.idle_timeout)
+            self._watchdog = asyncio.get_running_loop().call_later(wait, self._watch)
+
+    async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Turn whatever the agent raises into the event that ends the call."""
+        redact = self._context.redact
+        try:
+            await work()
+        except AgentUnavailable as error:
+            self._line.reaching.set(reason := redact(error.reason))
+            self.end_with(Unavailable(*self._name, reason, error.retry_after))
+        except AgentInterrupted as error:
+            running = self._context.stage is Stage.RUNNING
+            cause = Cause.AGENT_DIED if running else Cause.HANDOVER
+            self.end_with(Interrupted(*self._name, cause, redact(error.reason)))
+        except AgentError as error:
+            reason = well_formed(redact(error.reason))
+            detail = well_formed(redact(error.detail)[:_LONGEST_DETAIL])
+            self.end_with(Failed(*self._name, reason, error.retry, detail))
+        except (Exception, asyncio.CancelledError) as error:  # A faulty agent costs one turn.
+            if self.is_over:
+                raise
+            self._context.log.error("agent crashed", agent=self._turn.agent, **error_fields(error))
+            self.end_with(Failed(*self._name, f"the agent raised {type(error).__name__}"))
+
+    async def _attempt(self) -> None:
+        owner, context = self._owner, self._context
+        evidence = None
+        if self._turn.phase is Phase.RECOVERING:
+            evidence = await self._examine()
+            await self._record(Examined(*self._name, evidence))
+        turn = owner.session.turn
+        if self.is_over or turn is None:
+            return
+        wants_files = turn.mode in ("new", "replay") or evidence is Evidence.HAS_TEXT_ONLY
+        wanted = turn.attachments if wants_files else ()
+        attached = await files.load(context, wanted) if wanted else ()
+        turns = self._line.settings.history
+        history = await read_history(context, owner.route, turns) if turns else ()
+        self._request = request_for(owner.session, owner.route, attached, history)
+        await context.replica.lease_held()
+        self._show_activity()
+        await self._listen(self._request)
+        if not self.is_over:
+            await self._finish()
+
+    async def _examine(self) -> Evidence:
+        if self._line.examines is None:
+            return Evidence.CANNOT_TELL
+        await self._context.replica.lease_held()
+        self._quiet_since = steady()
+        try:
+            request = request_for(self._owner.session, self._owner.route)
+            return await self._line.examines.examine(request)
+        except AgentUnavailable as error:
+            self._line.reaching.set(self._context.redact(error.reason))
+            return Evidence.UNREACHABLE
+
+    def _show_activity(self) -> None:
+        channel = self._owner.channel
+        if channel.typing:
+            self._start(send.keep_typing(channel.typing, channel, self._turn.lead))
+        if channel.edits and channel.settings.stream:
+            self._start(Previewer(self._owner, channel.edits, self._turn, self._answer).run())
+
+    async def _listen(self, request: TurnRequest) -> None:
+        answer = self._answer
+        interval = min(self._owner.channel.policy.max_age / 4, _LONGEST_UNSTORED_ACTIVITY)
+        self._quiet_since = stored_at = steady()
+        # A resumed turn's stored age is old news, so its first real output is worth a write.
+        is_overdue = self._turn.call > 1
+        async with aclosing(self._line.agent.run(request)) as events:
+            async for event in events:
+                if self.is_over:
+                    return
+                if isinstance(event, _NEWS):
+                    await self._record(self._news(event))
+                elif (
+                    answer.take(event)
+                    or (is_overdue and isinstance(event, Text))
+                    or steady() - stored_at >= interval
+                ):
+                    progress = Progressed(
+                        *self._name, answer.committed, answer.tools, answer.handle
+                    )
+                    await self._record(progress)
+                    stored_at, is_overdue = steady(), False
+                self._quiet_since = steady()
+        self._quiet_since = None
+
+    def _news(self, event: AgentEvent) -> TurnEvent:
+        settings = self._line.settings
+        match event:
+            case Bound(value, lost):
+                return SessionBound(*self._name, value, lost)
+            case Work(work_id, title, status):
+                return WorkChanged(*self._name, clipped(work_id), clipped(title), status != "done")
+            case Ask(ask_id, text) if self._line.asks:
+                standing = _STANDING_ANSWERS[settings.approvals]
+                question = well_formed(self._context.redact(text))
+                return Asked(*self._name, ask_id, question, settings.approval_timeout, standing)
+        raise AgentError("the agent asked for permission, and its adapter cannot take an answer")
+
+    async def _finish(self) -> None:
+        self._line.reaching.set(None)
+        text, made = self._answer.whole()
+        self._context.metrics.answered(self._turn.agent, steady() - self._began)
+        kept = [await files.keep(self._context, file, self._turn.lead.key) for file in made]
+        pieces = await render_pieces(self._owner.channel.policy, text)
+        self.end_with(Answered(*self._name, text, tuple(kept), pieces))
+
+    async def _record(self, event: TurnEvent) -> None:
+        self._quiet_since = None  # Time spent waiting for the store is not the agent's silence.
+        await self._owner.apply(event)

@@ -1,0 +1,216 @@
+"""The store's side of a claimed session: reading it, and turning a step into one write."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from turnkeeper.core.events import (
+    Cancel,
+    ClearHistory,
+    Consume,
+    Decide,
+    Effect,
+    Journal,
+    Relabel,
+    Remember,
+    Reopen,
+)
+from turnkeeper.core.record import codec
+from turnkeeper.core.record.ids import Route
+from turnkeeper.core.record.message import Message, tags, unreadable_message
+from turnkeeper.core.record.session import Session
+from turnkeeper.core.record.timeline import RETRIABLE, Happening, Label, Outcome
+from turnkeeper.core.rules.draft import State
+from turnkeeper.core.step import new_session, next_wake
+from turnkeeper.engine.context import Context
+from turnkeeper.engine.replica.tasks import persistently
+from turnkeeper.ports.store import Claim, Commit, Committed, Mail, StoreUnavailable, Update
+
+# Long enough for a caller to fetch a reply again.
+_SPENT_FILES_LAST = 3600
+_LEVELS = {
+    Happening.CLOSED: "info",
+    Happening.RECOVERED: "info",
+    Happening.DECIDED: "info",
+    Happening.REBOUND: "warning",
+    Happening.INTERRUPTED: "warning",
+    Happening.DEFERRED: "warning",
+    Happening.AGENT_ERROR: "warning",
+    Happening.SEND_FAILED: "warning",
+}
+_LOGGED_FIELDS = ("outcome", "reason", "attempt", "cause", "action")
+_NEWER_FORMAT_DELAY = 5
+
+
+class Changes:
+    """Effects, sorted into what a `Commit` carries and what is done once that is stored."""
+
+    def __init__(self, effects: Iterable[Effect], retention: float) -> None:
+        self.consumed: list[str] = []
+        self.history: list[bytes] = []
+        self.clear_history = False
+        self.updates: dict[str, Update] = {}
+        self.notable: list[Journal] = []
+        """To be logged and counted."""
+        self.cancels: list[Cancel] = []
+        self.decisions: list[Decide] = []
+        for effect in effects:
+            if type(effect) is Journal:
+                self._journal(effect, retention)
+            elif type(effect) is Relabel:
+                self._keep_open(effect.key, effect.label)
+            elif type(effect) is Consume:
+                self.consumed.append(effect.key)
+            elif type(effect) is Remember:
+                self.history.append(codec.encode(effect.entries))
+            elif type(effect) is ClearHistory:
+                self.history, self.clear_history = [], True
+            elif type(effect) is Reopen:
+                self._reopen(effect.message)
+            elif type(effect) is Cancel:
+                self.cancels.append(effect)
+            elif type(effect) is Decide:
+                self.decisions.append(effect)
+
+    def _journal(self, effect: Journal, retention: float) -> None:
+        key, entry = effect.key, effect.entry
+        if update := self.updates.get(key):
+            update = replace(update, entries=(*update.entries, codec.encode(entry)))
+        else:
+            update = Update(key=key, entries=(codec.encode(entry),))
+        if outcome := entry.outcome:
+            update = replace(
+                update,
+                relabel=True,
+                label=str(Label.PARKED) if outcome is Outcome.PARKED else None,
+                closed=True,
+                keep_files=retention if outcome in RETRIABLE else _SPENT_FILES_LAST,
+            )
+        self.updates[key] = update
+        if entry.event in _LEVELS:
+            self.notable.append(effect)
+
+    def _keep_open(self, key: str, label: Label | None) -> None:
+        update = self.updates.get(key) or Update(key=key)
+        self.updates[key] = replace(update, relabel=True, label=label and str(label), closed=False)
+
+    def _reopen(self, message: Message) -> None:
+        key = message.key
+        self._keep_open(key, Label.QUEUED)
+        self.updates[key] = replace(
+            self.updates[key], body=codec.encode(message), tags=tags(message)
+        )
+
+
+def report(context: Context, adapter: str, effect: Journal) -> None:
+    entry = effect.entry
+    fields = {name: value for name in _LOGGED_FIELDS if (value := getattr(entry, name))}
+    getattr(context.log, _LEVELS[entry.event])(str(entry.event), message=effect.key, **fields)
+    context.metrics.count(adapter, entry)
+
+
+class Ledger:
+    """Reading raises `NewerFormat`, and writing raises `Fenced`."""
+
+    def __init__(self, context: Context, route: Route, claim: Claim) -> None:
+        self.stored: Session | None = None
+        """The record as this owner last wrote it."""
+        self.must_write = True
+        """Any commit returns the unseen mail, so this is also how to ask for that."""
+        self.unread: list[Mail] = []
+        self._context = context
+        self._route = route
+        self._key = claim.session
+        self._token = claim.token
+        self._revision = claim.revision
+        self._seen = claim.seen
+        self._set_aside = False
+
+    def load(self, claim: Claim) -> State:
+        inbox = tuple(map(self._read, claim.inbox))
+        if claim.record is not None:
+            try:
+                return State(codec.decode_session(claim.record), inbox)
+            except codec.Damaged:
+                self._context.log.error("unreadable session record set aside", session=self._key)
+                inbox = (*(unreadable_message(key, self._route) for key in claim.held), *inbox)
+                self._set_aside = True
+        return State(new_session(self._route, self._context.replica.clock.now()), inbox)
+
+    def deliver(self, mail: Mail) -> None:
+        """Take mail that this process has just stored, which saves a read unless there is a gap."""
+        if mail.number == self._seen + 1:
+            self._take([mail])
+        elif mail.number > self._seen:
+            self.must_write = True
+
+    def read_mail(self) -> list[Message]:
+        unread, self.unread = self.unread, []
+        return list(map(self._read, unread))
+
+    async def commit(self, session: Session, changes: Changes, *, release: bool) -> bool:
+        """Write, however long the store is away. True if the session was released."""
+        context = self._context
+        commit = Commit(
+            session=self._key,
+            token=self._token,
+            revision=self._revision,
+            seen=self._seen,
+            record=None if session is self.stored else codec.encode(session),
+            held=session.open_keys,
+            consumed=tuple(changes.consumed),
+            updates=tuple(changes.updates.values()),
+            clear_history=changes.clear_history,
+            history=tuple(changes.history),
+            set_aside=self._set_aside,
+            release=release,
+            due_at=next_wake(session) if release else None,
+        )
+        self._set_aside = False
+        released = await self._write(commit)
+        self.stored = session
+        for effect in changes.notable:
+            report(context, self._route.adapter, effect)
+        for key in changes.updates:
+            context.watchers.changed(key)
+        return released
+
+    async def release_untouched(self) -> None:
+        due_at = self._context.replica.clock.now() + _NEWER_FORMAT_DELAY
+        released = False
+        while not released:
+            commit = Commit(
+                session=self._key,
+                token=self._token,
+                revision=self._revision,
+                seen=self._seen,
+                release=True,
+                due_at=due_at,
+            )
+            released = await self._write(commit)
+
+    async def _write(self, commit: Commit) -> bool:
+        self.must_write = False
+        result = await persistently(self._commit_once, commit)
+        self._revision += 1
+        self._take(result.mail)
+        return result.released
+
+    async def _commit_once(self, commit: Commit) -> Committed:
+        try:
+            return await self._context.store.commit(commit)
+        except StoreUnavailable as error:
+            self._context.replica.report(error)
+            raise
+
+    def _take(self, mail: Iterable[Mail]) -> None:
+        for item in mail:
+            if item.number > self._seen:
+                self.unread.append(item)
+                self._seen = item.number
+
+    def _read(self, mail: Mail) -> Message:
+        try:
+            return codec.decode_message(mail.body)
+        except codec.Damaged:
+            return unreadable_message(mail.key, self._route)

@@ -1,0 +1,75 @@
+"""Conversations that a local agent process has loaded, and that must therefore stay here."""
+
+from collections.abc import Awaitable, Callable
+
+from turnkeeper.core.events import Woken, WorkLost
+from turnkeeper.core.record.message import Message, agent_message
+from turnkeeper.engine.replica.tasks import persistently
+from turnkeeper.engine.session.owner import Owner
+
+
+class Hold:
+    def __init__(
+        self,
+        owner: Owner,
+        on_revoked: Callable[[], None],
+        submit: Callable[[Message], Awaitable[object]],
+    ) -> None:
+        turn = owner.session.turn
+        assert turn is not None
+        self.agent = turn.agent
+        self.session_id = owner.session.id
+        self.is_active = True
+        self._owner = owner
+        self._after = turn.lead
+        self._on_revoked = on_revoked
+        self._submit = submit
+        self._stirred = False
+
+    def stir(self) -> None:
+        if self.is_active and not self._stirred:
+            self._stirred = True
+            self._owner.context.tasks.start(self._queue_turn())
+
+    def rearm(self) -> None:
+        self._stirred = False
+
+    async def _queue_turn(self) -> None:
+        """By the same way in as a user's message."""
+        now = self._owner.context.replica.clock.now()
+        await persistently(self._submit, agent_message(self._after, self.agent, now))
+
+    def release(self, *, died: bool = False) -> None:
+        if self.is_active:
+            self.is_active = False
+            self._owner.post(WorkLost(self.agent) if died else Woken())
+
+    def revoke(self) -> None:
+        if self.is_active:
+            self.is_active = False
+            self._on_revoked()
+
+
+class Holds:
+    """Those of one session: at most one for each agent."""
+
+    def __init__(self) -> None:
+        self._by_agent: dict[str, Hold] = {}
+
+    def __bool__(self) -> bool:
+        return any(hold.is_active for hold in self._by_agent.values())
+
+    def add(self, hold: Hold) -> None:
+        if earlier := self._by_agent.get(hold.agent):
+            earlier.is_active = False
+        self._by_agent[hold.agent] = hold
+
+    def rearm(self) -> None:
+        """Let the next stir queue a turn, since the last one's has begun or was stopped."""
+        for hold in self._by_agent.values():
+            hold.rearm()
+
+    def revoke(self, unless_session: str | None = None) -> None:
+        for hold in list(self._by_agent.values()):
+            if hold.session_id != unless_session:
+                hold.revoke()

@@ -1,0 +1,25 @@
+"""What the work on a session needs of the runner that owns it."""
+
+import asyncio
+from typing import Protocol
+
+from turnkeeper.core.events import Event
+from turnkeeper.core.record.ids import Route
+from turnkeeper.core.record.session import Session
+from turnkeeper.engine.context import Channel, Context
+
+
+class Owner(Protocol):
+    context: Context
+    channel: Channel
+    route: Route
+    last_edit: asyncio.Task[None] | None
+
+    @property
+    def session(self) -> Session:
+        """As last stored."""
+
+    def post(self, event: Event) -> None: ...
+
+    async def apply(self, event: Event) -> None:
+        """Post an event, and wait until what comes of it is stored."""

@@ -1,0 +1,235 @@
+"""The owner of one session: the only code that changes its record.
+
+It loops over three things. It feeds the events that have gathered to the core. It commits what
+came of them. Only then does it start or stop the call and the send that the stored record asks for.
+"""
+
+import asyncio
+import random
+
+from turnkeeper.core.events import Claimed, Decide, Effect, Event, Interrupted, Ready, Sent, Woken
+from turnkeeper.core.record.codec import NewerFormat
+from turnkeeper.core.record.ids import Route
+from turnkeeper.core.record.session import Cause, Delivery, Session, Turn
+from turnkeeper.core.rules.draft import State, World
+from turnkeeper.core.step import next_wake, step
+from turnkeeper.engine.context import Context, Stage
+from turnkeeper.engine.pairing import with_current_pairings
+from turnkeeper.engine.session import send
+from turnkeeper.engine.session.agent_request import cancel_remote_work
+from turnkeeper.engine.session.attempt import Attempt
+from turnkeeper.engine.session.call import Call
+from turnkeeper.engine.session.commits import Changes, Ledger
+from turnkeeper.engine.session.holds import Holds
+from turnkeeper.ports.store import Claim, Fenced, Mail
+
+# A longer wait is sat out in the store, where it costs no memory.
+_LONGEST_WAIT_IN_MEMORY = 5
+
+
+class Runner:
+    _state: State
+
+    def __init__(self, context: Context, claim: Claim, *, may_pass_on: bool, waited: float) -> None:
+        self.context = context
+        self.token = claim.token
+        self.route = Route.from_key(claim.session)
+        self.channel = context.channels[self.route.adapter]
+        self.holds = Holds()
+        self.last_edit: asyncio.Task[None] | None = None
+        self._ledger = Ledger(context, self.route, claim)
+        self._may_pass_on = may_pass_on
+        """The session came with its mail, and was not chosen for the room that we have."""
+        # Bounded by the session's tasks: each posts its last word, or waits for the commit.
+        self._events: list[Event] = [Claimed(claim.abandoned, waited)]
+        self._waiters: list[asyncio.Future[None]] = []
+        self._wakeup: asyncio.Future[None] | None = None
+        self._woken = False
+        self._is_resting = False
+        self._attempt: Attempt | None = None
+        self._sending: asyncio.Task[None] | None = None
+
+    @property
+    def session(self) -> Session:
+        assert self._ledger.stored is not None
+        return self._ledger.stored
+
+    @property
+    def stored_turn(self) -> Turn | None:
+        return self._ledger.stored.turn if self._ledger.stored else None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a shutdown has anything to wait for here."""
+        calling = self._attempt and self._attempt.call
+        return bool(self._wakeup is None or self._woken or self._sending or calling)
+
+    def post(self, event: Event) -> None:
+        self._events.append(event)
+        self.wake()
+
+    async def apply(self, event: Event) -> None:
+        stored = asyncio.get_running_loop().create_future()
+        self._waiters.append(stored)
+        self.post(event)
+        await stored
+
+    def deliver(self, mail: Mail) -> None:
+        self._ledger.deliver(mail)
+        self.wake()
+
+    def look_for_mail(self) -> None:
+        self._ledger.must_write = True
+        self.wake()
+
+    def wake(self) -> None:
+        self._woken = True
+        if self._wakeup and not self._wakeup.done():
+            self._wakeup.set_result(None)
+
+    def interrupt_call(self) -> None:
+        """Cancel the call, and have the turn resume as soon as that can be stored."""
+        if (turn := self.stored_turn) and self._attempt and self._attempt.call:
+            reason = "the gateway's lease ran out"
+            self._attempt.call.end_with(Interrupted(turn.id, turn.call, Cause.HANDOVER, reason))
+
+    def drop_attempt(self) -> None:
+        """Cancel the call and write nothing: the turn stays in flight, for the next owner."""
+        if self._attempt:
+            self._attempt.close()
+            self._attempt = None
+
+    async def run(self, claim: Claim) -> None:
+        context = self.context
+        try:
+            try:
+                loaded = self._ledger.load(claim)
+                self._state = await with_current_pairings(context, self.channel, loaded)
+                while await self._advance(now := context.replica.clock.now()):
+                    await self._sleep(now)
+            except NewerFormat as error:
+                self.drop_attempt()
+                context.log.warning(
+                    "left for a newer release", session=claim.session, reason=str(error)
+                )
+                await self._ledger.release_untouched()
+        except Fenced:
+            context.log.warning("session taken over", session=claim.session)
+            context.replica.check_lease()
+        finally:
+            self.drop_attempt()
+            self.holds.revoke()
+            self._rest(False)
+            if self._sending:
+                self._sending.cancel()
+
+    async def _advance(self, now: float) -> bool:
+        """One round of the loop. False once the session has been released."""
+        ledger = self._ledger
+        waiters, self._waiters = self._waiters, []
+        effects = self._think(now)
+        changes = Changes(effects, self.context.retention)
+        session = self._state.session
+        release = self._can_let_go(now)
+        self._may_pass_on = False
+        if effects or release or ledger.must_write or session is not ledger.stored:
+            released = await ledger.commit(session, changes, release=release)
+            for cancel in changes.cancels:
+                cancel_remote_work(self.context, self.route, cancel)
+            if released:
+                return False
+            self._woken |= release or bool(ledger.unread)
+        self._act(changes.decisions)
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+        return True
+
+    def _think(self, now: float) -> list[Effect]:
+        events, self._events, self._woken = self._events or [Woken()], [], False
+        if self._ledger.unread:
+            inbox = (*self._state.inbox, *self._ledger.read_mail())
+            self._state = State(self._state.session, inbox)
+        stage = self.context.stage
+        may_send = stage in (Stage.RUNNING, Stage.DRAINING)
+        world = World(self.channel.policy, self.route, now, random.random(), may_send)
+        effects: list[Effect] = []
+        for event in events:
+            if isinstance(event, Sent):
+                self._sending = None
+            if stage is Stage.RUNNING or not isinstance(event, Ready):
+                self._state, caused = step(self._state, event, world)
+                effects += caused
+        # When a slot is free, opening a turn and marking it share one write.
+        turn = self._state.session.turn
+        if turn and not self._attempt and turn.not_before <= now and stage is Stage.RUNNING:
+            self._attempt = Attempt(self, turn)
+            if ready := self._attempt.prepare():
+                self._state, caused = step(self._state, ready, world)
+                effects += caused
+        return effects
+
+    def _can_let_go(self, now: float) -> bool:
+        context, session = self.context, self._state.session
+        turn, outbox = session.turn, session.outbox
+        if (
+            (turn and turn.is_marked)
+            or (outbox and outbox[0].sending)
+            or session.work
+            or self.holds
+        ):
+            return False
+        wake = next_wake(session)
+        if wake is None or wake > now + _LONGEST_WAIT_IN_MEMORY:
+            return True
+        # What cannot start here is better off with a replica where it can.
+        if not context.replica.peers:
+            return False
+        if context.stage is Stage.DRAINING:
+            return True
+        no_slot = self._attempt is not None and self._attempt.lacks_slot
+        return self._may_pass_on and no_slot and not context.fleet_is_full
+
+    def _act(self, decisions: list[Decide]) -> None:
+        session = self.session
+        turn, outbox = session.turn, session.outbox
+        if self._attempt and not self._attempt.serves(turn):
+            self.drop_attempt()
+            self._woken |= turn is not None
+        if self._attempt and not self._attempt.call and turn and turn.is_marked:
+            self.holds.rearm()
+            self._attempt.call = Call(self, turn)
+        elif turn is None:
+            self.holds.rearm()
+        self.holds.revoke(unless_session=session.id)
+        self._rest(not turn and not outbox)
+        for decision in decisions:
+            if self._attempt and self._attempt.call:
+                self._attempt.call.decide(decision)
+        if outbox and outbox[0].sending and not self._sending:
+            self._sending = self.context.tasks.start(self._send(outbox[0]))
+
+    def _rest(self, resting: bool) -> None:
+        if resting != self._is_resting:
+            self._is_resting = resting
+            self.context.resting[self.route.adapter] += 1 if resting else -1
+
+    async def _send(self, head: Delivery) -> None:
+        if self.last_edit:
+            await asyncio.wait([self.last_edit])
+        self.post(await send.send(self.context, self.channel, self.route, head))
+
+    async def _sleep(self, thought_at: float) -> None:
+        if self._woken:
+            return
+        loop = asyncio.get_running_loop()
+        timer = None
+        if (wake := next_wake(self.session, after=thought_at)) is not None:
+            timer = loop.call_later(wake - self.context.replica.clock.now(), self.wake)
+        self._wakeup = loop.create_future()
+        try:
+            await self._wakeup
+        finally:
+            self._wakeup = None
+            if timer:
+                timer.cancel()

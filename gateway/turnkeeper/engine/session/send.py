@@ -1,0 +1,143 @@
+"""Rendering an answer, sending one part, and saying in the core's terms how that went."""
+
+import asyncio
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from turnkeeper.core.events import SendResult, Sent
+from turnkeeper.core.policy import Policy
+from turnkeeper.core.record.ids import Route
+from turnkeeper.core.record.message import Message
+from turnkeeper.core.record.replies import Part, Piece, ReplyKind
+from turnkeeper.core.record.session import Delivery
+from turnkeeper.core.text import parts
+from turnkeeper.core.text.parts import room
+from turnkeeper.core.text.prompts import is_blank
+from turnkeeper.engine import files
+from turnkeeper.engine.context import Channel, Context
+from turnkeeper.engine.replica.tasks import error_fields
+from turnkeeper.ports.chat import (
+    ChatClosed,
+    Outgoing,
+    PlatformError,
+    Rejected,
+    ShowsTyping,
+    TryLater,
+    Unconfirmed,
+)
+
+
+async def render_pieces(policy: Policy, markdown: str) -> tuple[Piece, ...] | None:
+    """The text in the platform's dialect, or None if it is to go as it is."""
+    limit = room(policy)
+    if limit is None or is_blank(markdown):
+        return None
+    return await asyncio.to_thread(_render, policy, markdown, limit)
+
+
+def _render(policy: Policy, markdown: str, limit: int) -> tuple[Piece, ...]:
+    from turnkeeper.markup import render  # Slow to import, and not every gateway needs it.
+
+    return tuple(render(markdown, policy.traits.dialect, limit, policy.traits.measure))
+
+
+async def outgoing(
+    context: Context, route: Route, kind: ReplyKind, part: Part, receipt: str = ""
+) -> Outgoing:
+    return Outgoing(
+        id=part.id,
+        route=route,
+        kind=kind,
+        text=part.text,
+        rich=part.rich,
+        reply_to=part.reply_to,
+        files=await files.load(context, part.files) if part.files else (),
+        buttons=part.buttons,
+        receipt=receipt,
+    )
+
+
+async def send(context: Context, channel: Channel, route: Route, delivery: Delivery) -> Sent:
+    """Send the first part of a delivery."""
+    part = delivery.parts[0]
+    ready = await outgoing(context, route, delivery.kind, part, parts.receipt(delivery))
+    if len(ready.files) < len(part.files):
+        return Sent(part.id, SendResult.REJECTED, "a file is no longer stored")
+    await context.replica.lease_held()
+    message_id: str | None
+    try:
+        async with asyncio.timeout(channel.policy.traits.send_deadline):
+            if part.replaces:
+                message_id = await _finish_preview(channel, part.replaces, ready)
+            elif parts.may_repeat(delivery, channel.policy):
+                message_id = await _send_again(channel, delivery, ready)
+            else:
+                message_id = await channel.adapter.send(ready)
+    except PlatformError as error:
+        failure = error
+    except TimeoutError:
+        failure = Unconfirmed("the send took too long")
+    except Exception as error:  # noqa: BLE001 - a faulty adapter costs one send
+        context.log.error("send crashed", adapter=channel.name, **error_fields(error))
+        failure = Unconfirmed(f"the adapter raised {type(error).__name__}")
+    else:
+        channel.sending.set(None)
+        if len(delivery.parts) == 1 and delivery.kind != "preview":
+            waited = context.replica.clock.now() - delivery.queued_at
+            context.metrics.delivery_latency[channel.name].observe(waited)
+        return Sent(part.id, SendResult.ACCEPTED, message_id=message_id)
+    reason = context.redact(failure.reason)
+    if not isinstance(failure, Rejected):
+        channel.sending.set(reason)
+    wait = failure.retry_after if isinstance(failure, TryLater) else None
+    return Sent(part.id, _result(failure), reason, wait)
+
+
+async def _finish_preview(channel: Channel, message_id: str, part: Outgoing) -> str:
+    if channel.edits is None:
+        raise Rejected("this adapter cannot edit messages")
+    if part.text:
+        await channel.edits.edit(message_id, part)
+    else:
+        await channel.edits.delete(part.route, message_id)
+    return message_id
+
+
+async def _send_again(channel: Channel, delivery: Delivery, part: Outgoing) -> str | None:
+    """After an unknown send: look for the part, and label it only if there is no telling."""
+    if channel.looks_up:
+        try:
+            found = await channel.looks_up.find(part, delivery.first_sent_at)
+        except Rejected:
+            pass
+        except Unconfirmed as error:
+            raise TryLater(error.reason) from None  # A look-up that fails is not a send.
+        else:
+            return found or await channel.adapter.send(part)
+    if delivery.kind == "preview":
+        raise Rejected("a preview is not worth a repeat")
+    text = parts.labelled(delivery.parts[0], channel.policy).text
+    return await channel.adapter.send(replace(part, text=text, rich=None))
+
+
+def _result(failure: PlatformError) -> SendResult:
+    match failure:
+        case TryLater():
+            return SendResult.LATER
+        case ChatClosed():
+            return SendResult.CHAT_CLOSED
+        case Rejected():
+            return SendResult.REJECTED
+        case Unconfirmed(responded=True):
+            return SendResult.SERVER_ERROR
+    return SendResult.NO_RESPONSE
+
+
+async def keep_typing(adapter: ShowsTyping, channel: Channel, message: Message) -> None:
+    while True:
+        # A platform that is refusing answers is not asked for ornaments.
+        if not channel.sending.reason:
+            with suppress(PlatformError):
+                await adapter.show_typing(message.route, message.reply_target or "")
+        await asyncio.sleep(adapter.typing_lasts * 0.8)
