@@ -35,18 +35,18 @@ def step(state: State, event: Event, world: World) -> tuple[State, list[Effect]]
     draft = Draft(state, world)
     _react(draft, event)
     _move_on(draft)
-    return State(draft.session, draft.inbox), draft.effects
+    return State(draft.session(), draft.inbox), draft.effects
 
 
 def _react(draft: Draft, event: Event) -> None:
     if isinstance(event, TurnEvent):
-        if _is_current(event, draft.session.turn):
+        if draft.has_turn and _is_current(event, draft.turn):
             _on_turn_event(draft, event)
     elif isinstance(event, Sent):
         outbox.on_sent(draft, event)
     elif isinstance(event, Claimed):
         outbox.inherit_send(draft)
-        if draft.session.turn:
+        if draft.has_turn:
             recovery.on_claim(draft, event)
         background.lose(draft, agent=None)
     elif isinstance(event, WorkLost):
@@ -55,24 +55,21 @@ def _react(draft: Draft, event: Event) -> None:
 
 def _move_on(draft: Draft) -> None:
     """Do whatever has become possible, or due."""
-    if draft.session.turn and draft.session.turn.approvals:
+    if draft.has_turn and draft.turn.approvals:
         approvals.expire(draft)
     if draft.inbox:
         inbox.read(draft)
-    if draft.session.work:
+    if draft.work:
         background.review(draft)
-    if draft.session.preview:
+    if draft.preview:
         outbox.settle_preview(draft)
-    if draft.session.outbox:
+    if draft.outbox:
         outbox.mark_next_send(draft)
 
 
-def _is_current(event: TurnEvent, turn: Turn | None) -> bool:
-    return (
-        turn is not None
-        and (turn.id, turn.call) == (event.turn_id, event.call)
-        and turn.is_marked != isinstance(event, Ready)
-    )
+def _is_current(event: TurnEvent, turn: Turn) -> bool:
+    is_this_call = (turn.id, turn.call) == (event.turn_id, event.call)
+    return is_this_call and turn.is_marked != isinstance(event, Ready)
 
 
 def _on_turn_event(draft: Draft, event: TurnEvent) -> None:

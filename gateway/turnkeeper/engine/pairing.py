@@ -4,6 +4,7 @@ import secrets
 
 from msgspec.structs import replace
 
+from turnkeeper.core.record import phases
 from turnkeeper.core.record.message import Message
 from turnkeeper.core.rules.draft import State
 from turnkeeper.engine.context import Channel, Context
@@ -44,7 +45,7 @@ async def with_current_pairings(context: Context, channel: Channel, state: State
         return tuple(replace(m, paired=False) if m.user in revoked else m for m in some)
 
     if turn:
-        session = replace(session, turn=replace(turn, messages=checked(turn.messages)))
+        session = replace(session, turn=phases.with_messages(turn, checked(turn.messages)))
     return State(replace(session, shelf=checked(session.shelf)), checked(state.inbox))
 
 

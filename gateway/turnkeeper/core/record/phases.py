@@ -1,4 +1,4 @@
-"""The life of a turn, as one table.
+"""The life of a turn: one table of phases, and every change that can be made to a turn.
 
 A turn is WAITING from when it takes its messages out of the inbox until it has a slot, its files,
 and has sat out any backoff. Nothing has been asked of the agent in that phase, so a crash there
@@ -12,17 +12,16 @@ A process that claims a session and finds either marked phase knows that the att
 because the only write that ends an attempt also clears its mark. That is why shutdown needs to
 write nothing, and why there is no flag such as "resume pending": the turn is simply WAITING again.
 
-Every turn ends in IDLE, by a trigger that says how. `advance` is the only way to change phase.
+Every turn ends in IDLE, by a trigger that says how. The rules choose a change; none makes its own.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum
 
+from msgspec.structs import replace
 
-class Phase(StrEnum):
-    IDLE = "idle"
-    WAITING = "waiting"
-    RECOVERING = "recovering"
-    IN_FLIGHT = "in_flight"
+from turnkeeper.core.record.message import Message
+from turnkeeper.core.record.session import Approval, Cause, Mode, Phase, RunningTool, Turn
 
 
 class Trigger(StrEnum):
@@ -78,3 +77,151 @@ def advance(phase: Phase, trigger: Trigger) -> Phase:
         return TRANSITIONS[phase][trigger]
     except KeyError:
         raise IllegalTransition(f"a turn that is {phase} cannot {trigger}") from None
+
+
+# Changes of phase.
+
+
+def opened(
+    turn_id: str,
+    agent: str,
+    messages: Sequence[Message],
+    mode: Mode,
+    *,
+    follows_cut: bool,
+    not_before: float,
+) -> Turn:
+    return Turn(
+        id=turn_id,
+        agent=agent,
+        messages=tuple(messages),
+        phase=advance(Phase.IDLE, Trigger.OPEN),
+        mode=mode,
+        follows_cut=follows_cut,
+        not_before=not_before,
+    )
+
+
+def marked(turn: Turn) -> Turn:
+    phase = advance(turn.phase, Trigger.MARK if turn.cause is None else Trigger.RECOVER)
+    return replace(turn, phase=phase, call=turn.call + 1, attempt=turn.attempt + 1)
+
+
+def resumed(turn: Turn, mode: Mode) -> Turn:
+    return replace(turn, phase=advance(turn.phase, Trigger.RESUME), mode=mode)
+
+
+def interrupted(turn: Turn, cause: Cause, until: float) -> Turn:
+    """A handover is the one cut that spends no attempt."""
+    return replace(
+        _waiting(turn, Trigger.INTERRUPT, until),
+        cause=cause,
+        crashes=turn.crashes + (cause is not Cause.HANDOVER),
+        resumes=turn.resumes + 1,
+        deferrals=0,
+    )
+
+
+def errored(turn: Turn, now: float, until: float) -> Turn:
+    """The agent failed in a way that is safe to retry."""
+    return replace(
+        _waiting(turn, Trigger.INTERRUPT, until),
+        cause=Cause.AGENT_ERROR,
+        errors=turn.errors + 1,
+        deferrals=0,
+        active_at=now,
+    )
+
+
+def deferred(turn: Turn, until: float) -> Turn:
+    """The agent did not take the turn, so the attempt is given back."""
+    waiting = _waiting(turn, Trigger.DEFER, until)
+    return replace(waiting, attempt=turn.attempt - 1, deferrals=turn.deferrals + 1)
+
+
+def _waiting(turn: Turn, trigger: Trigger, until: float) -> Turn:
+    return replace(
+        turn,
+        phase=advance(turn.phase, trigger),
+        not_before=until,
+        # The call that asked is over. If the next one needs permission, it asks again.
+        approvals=(),
+        unanswered=turn.unanswered | {question.subject for question in turn.approvals},
+    )
+
+
+# Changes within a phase.
+
+
+def gathered(turn: Turn, pieces: Sequence[Message], until: float) -> Turn:
+    """More of an album or a paste has come."""
+    return replace(turn, messages=(*turn.messages, *pieces), not_before=until)
+
+
+def with_messages(turn: Turn, messages: tuple[Message, ...]) -> Turn:
+    """Its messages' files have been fetched, or their senders' access has changed."""
+    return replace(turn, messages=messages)
+
+
+def active(turn: Turn, at: float) -> Turn:
+    """Its age counts from `at`."""
+    return replace(turn, active_at=at)
+
+
+def progressed(
+    turn: Turn,
+    now: float,
+    *,
+    committed: bool,
+    tools: tuple[RunningTool, ...] | None,
+    handle: str | None,
+) -> Turn:
+    return replace(
+        turn,
+        active_at=now,
+        deferrals=0,
+        committed=turn.committed or committed,
+        tools=turn.tools if tools is None else tools,
+        handle=handle or turn.handle,
+    )
+
+
+def asked(turn: Turn, question: Approval) -> Turn:
+    return replace(turn, approvals=(*turn.approvals, question), active_at=question.asked_at)
+
+
+def decided(turn: Turn, ask_id: str, now: float) -> Turn:
+    others = tuple(question for question in turn.approvals if question.ask_id != ask_id)
+    return replace(turn, approvals=others, active_at=now)
+
+
+def lapsed(turn: Turn, question: Approval) -> Turn:
+    return replace(turn, unanswered=turn.unanswered | {question.subject})
+
+
+def told(turn: Turn, notice: str) -> Turn:
+    return replace(turn, told=turn.told | {notice})
+
+
+def rebound(turn: Turn, agent: str) -> Turn:
+    """Another agent takes over, which has nothing of the turn."""
+    return replace(
+        turn,
+        agent=agent,
+        former_agent=turn.agent,
+        mode="continue" if turn.mode == "attach" else turn.mode,
+        committed=False,
+        handle=None,
+        not_before=0,
+    )
+
+
+def with_lost_work(turn: Turn, work: Sequence[RunningTool]) -> Turn:
+    """The agent is to hear of background work that may have died, as it does of tools."""
+    known = {tool.id for tool in turn.tools}
+    return replace(turn, tools=(*turn.tools, *(each for each in work if each.id not in known)))
+
+
+def born_cut(turn: Turn, resumes: int) -> Turn:
+    """A turn that checks on lost work is recovered from its first call."""
+    return replace(turn, cause=Cause.CRASH, resumes=resumes)

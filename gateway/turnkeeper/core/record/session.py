@@ -8,11 +8,17 @@ from msgspec import Struct, field
 
 from turnkeeper.core.record.files import Attachment
 from turnkeeper.core.record.message import Message
-from turnkeeper.core.record.phases import Phase
 from turnkeeper.core.record.replies import Part, ReplyKind
 
 Mode: TypeAlias = Literal["new", "replay", "continue", "attach"]
 _key = attrgetter("key")
+
+
+class Phase(StrEnum):
+    IDLE = "idle"
+    WAITING = "waiting"
+    RECOVERING = "recovering"
+    IN_FLIGHT = "in_flight"
 
 
 class Cause(StrEnum):
@@ -66,7 +72,7 @@ class Preview(Struct, frozen=True):
 
 
 class Turn(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One piece of agent work. While a session has one, it is mid-turn."""
+    """One piece of agent work. Only `phases` makes or changes one."""
 
     id: str
     agent: str

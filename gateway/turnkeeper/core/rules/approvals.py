@@ -1,6 +1,7 @@
 """An agent's requests for permission. An answer counts for one request of one call, or for none."""
 
 from turnkeeper.core.events import Asked, Decide
+from turnkeeper.core.record import phases
 from turnkeeper.core.record.ids import derive_id
 from turnkeeper.core.record.message import Command, Message
 from turnkeeper.core.record.replies import Button
@@ -32,7 +33,7 @@ def ask(draft: Draft, event: Asked) -> None:
         asked_at=draft.now,
         expires_at=draft.now + event.timeout,
     )
-    draft.edit_turn(approvals=(*turn.approvals, approval), active_at=draft.now)
+    draft.turn = phases.asked(turn, approval)
     buttons = (
         Button(notices["approve_button"], f"/approve {approval.code}"),
         Button(notices["deny_button"], f"/deny {approval.code}"),
@@ -42,19 +43,18 @@ def ask(draft: Draft, event: Asked) -> None:
 
 def answer(draft: Draft, command: Message) -> tuple[str, dict[str, str]]:
     """Act on `/approve` or `/deny`, and return the notice for its sender, with its values."""
-    turn = draft.session.turn
     pending = [
         approval
-        for approval in (turn.approvals if turn else ())
+        for approval in (draft.turn.approvals if draft.has_turn else ())
         if command.argument == approval.code
         or (not command.argument and approval.asked_at <= command.received_at)
     ]
-    if turn is None or not pending:
+    if not pending:
         return "approval_stale", {}
     if not _may_answer(draft, command):
         return "approval_not_yours", {}
     # Without a code it could be a late answer to a question that lapsed, unless that was the same.
-    doubtful = turn.unanswered - {pending[0].subject}
+    doubtful = draft.turn.unanswered - {pending[0].subject}
     if len(pending) > 1 or (doubtful and not command.argument):
         return "approval_unclear", {"codes": ", ".join(approval.code for approval in pending)}
     approved = command.command is Command.APPROVE
@@ -71,15 +71,13 @@ def _may_answer(draft: Draft, command: Message) -> bool:
 def expire(draft: Draft) -> None:
     for approval in draft.turn.approvals:
         if approval.expires_at <= draft.now:
-            draft.edit_turn(unanswered=draft.turn.unanswered | {approval.subject})
+            draft.turn = phases.lapsed(draft.turn, approval)
             _decide(draft, approval.ask_id, False, "because nobody answered in time")
             outbox.notify(draft, draft.turn.messages, "approval_timed_out", code=approval.code)
 
 
 def _decide(draft: Draft, ask_id: str, approved: bool, how: str) -> None:
-    turn = draft.turn
-    others = tuple(approval for approval in turn.approvals if approval.ask_id != ask_id)
-    draft.edit_turn(approvals=others, active_at=draft.now)
+    draft.turn = phases.decided(draft.turn, ask_id, draft.now)
     verdict = "approved" if approved else "denied"
-    draft.journal(turn.keys, Happening.DECIDED, reason=f"{verdict} {how}")
+    draft.journal(draft.turn.keys, Happening.DECIDED, reason=f"{verdict} {how}")
     draft.effects.append(Decide(ask_id, approved))

@@ -3,8 +3,9 @@
 from msgspec.structs import replace
 
 from turnkeeper.core.events import Reopen, WorkChanged
+from turnkeeper.core.record import phases
 from turnkeeper.core.record.message import agent_message
-from turnkeeper.core.record.session import Cause, OpenWork, RunningTool
+from turnkeeper.core.record.session import OpenWork, RunningTool
 from turnkeeper.core.record.timeline import Happening
 from turnkeeper.core.rules import recovery, turns
 from turnkeeper.core.rules.draft import Draft
@@ -15,9 +16,7 @@ MAX_OPEN = 50
 def change(draft: Draft, event: WorkChanged) -> None:
     turn = draft.turn
     others = tuple(
-        each
-        for each in draft.session.work
-        if (each.id, each.cue.agent) != (event.work_id, turn.agent)
+        each for each in draft.work if (each.id, each.cue.agent) != (event.work_id, turn.agent)
     )
     if event.running and len(others) < MAX_OPEN:
         started = OpenWork(
@@ -28,31 +27,32 @@ def change(draft: Draft, event: WorkChanged) -> None:
             resumes=turn.resumes,
         )
         others += (started,)
-    draft.edit(work=others)
+    draft.work = others
 
 
 def lose(draft: Draft, agent: str | None) -> None:
     """Note that the work of one agent, or of all, may have died."""
-    if work := draft.session.work:
-        marked = [replace(w, lost=True) if agent in (None, w.cue.agent) else w for w in work]
-        draft.edit(work=tuple(marked))
+    draft.work = tuple(
+        [
+            replace(each, lost=True) if agent in (None, each.cue.agent) else each
+            for each in draft.work
+        ]
+    )
 
 
 def review(draft: Draft) -> None:
     """Forget work that is too old, and bring lost work before its agent."""
-    session, turn = draft.session, draft.session.turn
-    work = [each for each in session.work if each.expires_at > draft.now]
+    work = [each for each in draft.work if each.expires_at > draft.now]
     lost = [each for each in work if each.lost]
     told: list[OpenWork] = []
-    if lost and turn is None:
+    if lost and not draft.has_turn:
         told = [each for each in lost if each.cue.agent == lost[0].cue.agent]
         _open_check(draft, told)
-    elif lost and turn and turn.resumes and not turn.is_marked:
+    elif lost and draft.turn.resumes and not draft.turn.is_marked:
         # A turn that is about to hear of the restart can hear of this too.
-        told = [each for each in lost if each.cue.agent == turn.agent]
-        draft.edit_turn(tools=(*turn.tools, *_as_tools(told, turn.tools)))
-    if told or len(work) < len(session.work):
-        draft.edit(work=tuple(each for each in work if each not in told))
+        told = [each for each in lost if each.cue.agent == draft.turn.agent]
+        _mention(draft, told)
+    draft.work = tuple(each for each in work if each not in told)
 
 
 def _open_check(draft: Draft, lost: list[OpenWork]) -> None:
@@ -60,11 +60,10 @@ def _open_check(draft: Draft, lost: list[OpenWork]) -> None:
     draft.effects.append(Reopen(cue))
     turns.open_turn(draft, [cue])
     draft.journal_turn(Happening.RECEIVED, reason="background work may have died in a restart")
-    resumes = 1 + max(each.resumes for each in lost)
-    draft.edit_turn(cause=Cause.CRASH, resumes=resumes, tools=_as_tools(lost, ()))
+    draft.turn = phases.born_cut(draft.turn, resumes=1 + max(each.resumes for each in lost))
+    _mention(draft, lost)
     recovery.recover(draft, None)
 
 
-def _as_tools(work: list[OpenWork], known: tuple[RunningTool, ...]) -> tuple[RunningTool, ...]:
-    ids = {tool.id for tool in known}
-    return tuple(RunningTool(each.id, each.title) for each in work if each.id not in ids)
+def _mention(draft: Draft, lost: list[OpenWork]) -> None:
+    draft.turn = phases.with_lost_work(draft.turn, [RunningTool(w.id, w.title) for w in lost])

@@ -38,9 +38,9 @@ def _run_errand(draft: Draft, message: Message) -> bool:
     if message.errand is Errand.BOUNCE and message.about:
         outbox.bounce(draft, message.about, message.text)
         _close(draft, message)
-    elif message.carried and message.carried[-1].key in draft.session.open_keys:
+    elif message.carried and message.carried[-1].key in draft.session().open_keys:
         _close(draft, message)  # Somebody else's retry got there first.
-    elif message.errand is Errand.SEND and len(draft.session.outbox) < outbox.MAX_BACKLOG:
+    elif message.errand is Errand.SEND and len(draft.outbox) < outbox.MAX_BACKLOG:
         _send(draft, message)
     else:
         return False
@@ -48,7 +48,7 @@ def _run_errand(draft: Draft, message: Message) -> bool:
 
 
 def _to_retry(draft: Draft, request: Message) -> list[Message]:
-    shelf = request.carried or draft.session.shelf
+    shelf = request.carried or draft.shelf
     if request.is_press and shelf and request.argument != turns.retry_code(shelf):
         return []
     return [message for message in shelf if draft.policy.allows(message)]
@@ -64,12 +64,10 @@ def retry(draft: Draft, request: Message) -> None:
     if not messages:
         return
     keys = {message.key for message in messages}
-    draft.edit(shelf=tuple(each for each in draft.session.shelf if each.key not in keys))
+    draft.shelf = tuple(each for each in draft.shelf if each.key not in keys)
     draft.effects += map(Reopen, messages)
-    turns.open_turn(draft, messages)
+    turns.open_turn(draft, messages, again=True)
     draft.journal_turn(Happening.RETRIED)
-    if messages[-1].agent:
-        draft.edit_turn(mode="continue")
 
 
 def _send(draft: Draft, errand: Message) -> None:
@@ -84,25 +82,26 @@ def _send(draft: Draft, errand: Message) -> None:
 
 
 def _stop(draft: Draft, command: Message, waiting: Sequence[Message]) -> None:
-    session, reason = draft.session, f"/{command.command}"
-    notice = "stopped" if waiting or session.turn else "nothing_to_stop"
-    if session.work:
+    reason = f"/{command.command}"
+    notice = "stopped" if waiting or draft.has_turn else "nothing_to_stop"
+    if draft.work:
         notice = "stopped_with_work"
-    if session.turn:
+    if draft.has_turn:
         turns.stop(draft, reason)
-    draft.edit(work=())
+    draft.work = ()
     draft.consume(waiting)
     draft.close([message.key for message in waiting], Outcome.STOPPED, reason)
     if command.command is Command.NEW:
         notice = "new"
-        draft.edit(id=derive_id(command.key, draft.now), bindings={}, shelf=(), last_turn_cut=False)
+        draft.session_id = derive_id(command.key, draft.now)
+        draft.bindings, draft.shelf, draft.last_turn_cut = {}, (), False
         draft.effects.append(ClearHistory())
     _handle(draft, command, notice)
 
 
 def _report(draft: Draft, command: Message, queued: int) -> None:
-    if turn := draft.session.turn:
-        age = rough_duration(draft.now - turn.lead.received_at)
+    if draft.has_turn:
+        age = rough_duration(draft.now - draft.turn.lead.received_at)
         _handle(draft, command, "status_busy", age=age, queued=queued)
     else:
         _handle(draft, command, "status_idle", queued=queued)

@@ -1,7 +1,7 @@
 """The working copy that the rules edit during one step."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TypedDict, Unpack
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +10,8 @@ from turnkeeper.core.events import Cancel, Consume, Effect, Journal
 from turnkeeper.core.policy import Policy, doubling_delay
 from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.message import Message
-from turnkeeper.core.record.phases import Phase, Trigger, advance
+from turnkeeper.core.record.phases import Trigger, advance
+from turnkeeper.core.record.replies import Reply
 from turnkeeper.core.record.session import Session, Turn
 from turnkeeper.core.record.timeline import Entry, Happening, Outcome
 
@@ -35,41 +36,70 @@ class World(Struct, frozen=True):
     """False when this process will start no more sends, so that none is marked in vain."""
 
 
+class _Details(TypedDict, total=False):
+    """Of a timeline's `Entry`."""
+
+    reason: str
+    outcome: Outcome
+    attempt: int
+    cause: str | None
+    action: str
+    detail: str
+    reply: Reply
+
+
 class Draft:
-    __slots__ = ("effects", "inbox", "now", "policy", "session", "world")
+    """A session's fields, laid out for assignment."""
 
     def __init__(self, state: State, world: World) -> None:
-        self.session = state.session
+        self._before = session = state.session
+        self.session_id = session.id
+        self._turn = session.turn
+        self.outbox = session.outbox
+        self.preview = session.preview
+        self.bindings = session.bindings
+        self.work = session.work
+        self.shelf = session.shelf
+        self.last_turn_cut = session.last_turn_cut
         self.inbox = state.inbox
         self.world = world
         self.policy = world.policy
         self.now = world.now
         self.effects: list[Effect] = []
 
+    def session(self) -> Session:
+        """The very same object if nothing has changed, so that no write follows."""
+        after = replace(
+            self._before,
+            id=self.session_id,
+            turn=self._turn,
+            outbox=self.outbox,
+            preview=self.preview,
+            bindings=self.bindings,
+            work=self.work,
+            shelf=self.shelf,
+            last_turn_cut=self.last_turn_cut,
+        )
+        return self._before if after == self._before else after
+
+    @property
+    def has_turn(self) -> bool:
+        return self._turn is not None
+
     @property
     def turn(self) -> Turn:
-        assert self.session.turn is not None
-        return self.session.turn
+        assert self._turn is not None
+        return self._turn
 
-    def edit(self, **changes: Any) -> None:
-        self.session = replace(self.session, **changes)
+    @turn.setter
+    def turn(self, turn: Turn) -> None:
+        self._turn = turn
 
-    def edit_turn(self, **changes: Any) -> None:
-        self.edit(turn=replace(self.turn, **changes))
-
-    def move(self, trigger: Trigger, **changes: Any) -> None:
-        """Take the open turn along one row of the table."""
-        phase = advance(self.turn.phase, trigger)
-        if phase is Phase.WAITING and (questions := self.turn.approvals):
-            # The call that asked is over. If the next one needs permission, it asks again.
-            lapsed = {question.subject for question in questions}
-            self.edit_turn(approvals=(), unanswered=self.turn.unanswered | lapsed)
-        if phase is not Phase.IDLE:
-            self.edit_turn(phase=phase, **changes)
-            return
+    def end_turn(self, trigger: Trigger) -> None:
+        advance(self.turn.phase, trigger)
         if trigger is not Trigger.COMPLETE and self.turn.call:
-            self.effects.append(Cancel(self.session))
-        self.edit(turn=None)
+            self.effects.append(Cancel(self.session()))
+        self._turn = None
 
     def consume(self, messages: Iterable[Message]) -> None:
         taken = set()
@@ -78,12 +108,12 @@ class Draft:
             taken.add(message.key)
         self.inbox = tuple([message for message in self.inbox if message.key not in taken])
 
-    def journal(self, keys: Iterable[str], event: Happening, **fields: Any) -> None:
+    def journal(self, keys: Iterable[str], event: Happening, **fields: Unpack[_Details]) -> None:
         entry = Entry(self.now, event, **fields)
         for key in keys:
             self.effects.append(Journal(key, entry))
 
-    def journal_turn(self, event: Happening, **fields: Any) -> None:
+    def journal_turn(self, event: Happening, **fields: Unpack[_Details]) -> None:
         if self.turn.deferrals < JOURNALLED_REPEATS:
             self.journal(self.turn.keys, event, **fields)
 

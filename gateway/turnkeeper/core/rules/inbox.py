@@ -5,6 +5,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
+from turnkeeper.core.record import phases
 from turnkeeper.core.record.message import Errand, Message
 from turnkeeper.core.record.session import Turn
 from turnkeeper.core.rules import commands, outbox, turns
@@ -17,19 +18,19 @@ WIDEST_GAP = 3
 
 def read(draft: Draft) -> None:
     waiting = _after_commands(draft)
-    turn = draft.session.turn
+    turn = draft.turn if draft.has_turn else None
     if turn and turn.call == 0 and (pieces := _pieces_after(turn.lead, waiting)):
         draft.consume(pieces)
-        draft.edit_turn(messages=(*turn.messages, *pieces), not_before=_whole_at(pieces[-1]))
+        draft.turn = phases.gathered(turn, pieces, _whole_at(pieces[-1]))
         waiting = waiting[len(pieces) :]
-    if not waiting or len(draft.session.outbox) >= outbox.BACKLOG_THAT_HOLDS_TURNS:
+    if not waiting or len(draft.outbox) >= outbox.BACKLOG_THAT_HOLDS_TURNS:
         return
     if turn and draft.policy.when_busy == "interrupt" and _is_speech(waiting[-1]):
         # The newer message often amends the older one, so the agent should still see that.
         turns.remember(draft, "")
         turns.stop(draft, "a newer message replaced it")
         waiting[-1] = _with_files_of(turn, waiting[-1], draft.policy.max_attachments)
-    if not draft.session.turn:
+    if not draft.has_turn:
         _open_next(draft, waiting)
 
 
@@ -57,7 +58,7 @@ def _open_next(draft: Draft, waiting: Sequence[Message]) -> None:
     first, *rest = waiting
     if first.command or first.errand is Errand.RERUN:
         commands.retry(draft, first)
-        if not draft.session.turn:
+        if not draft.has_turn:
             read(draft)
         return
     if draft.policy.when_busy != "queue" and _is_speech(first):
@@ -65,11 +66,9 @@ def _open_next(draft: Draft, waiting: Sequence[Message]) -> None:
     else:
         taken = [first, *_pieces_after(first, rest)]
     draft.consume(taken)
-    turns.open_turn(draft, taken)
-    if whole_at := _whole_at(taken[-1]):
-        draft.edit_turn(not_before=whole_at)
+    turns.open_turn(draft, taken, not_before=_whole_at(taken[-1]))
     if first.ends_work:
-        draft.edit(work=tuple(each for each in draft.session.work if each.id != first.ends_work))
+        draft.work = tuple(each for each in draft.work if each.id != first.ends_work)
 
 
 def _is_speech(message: Message) -> bool:

@@ -6,7 +6,6 @@ or delete it.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -61,13 +60,13 @@ def _notify(
     *first, last = make_parts(draft.policy, seed, text, None, (), reply_to)
     parts = (*first, replace(last, buttons=buttons))
     draft.journal(about, Happening.NOTIFIED, reply=Reply("notice", parts))
-    if len(draft.session.outbox) < MAX_BACKLOG:
+    if len(draft.outbox) < MAX_BACKLOG:
         enqueue(draft, "notice", parts, about)
 
 
 def enqueue(draft: Draft, kind: ReplyKind, parts: tuple[Part, ...], about: tuple[str, ...]) -> None:
     delivery = Delivery(kind=kind, parts=parts, about=about, queued_at=draft.now)
-    draft.edit(outbox=(*draft.session.outbox, delivery))
+    draft.outbox = (*draft.outbox, delivery)
 
 
 def delete_later(draft: Draft, message_id: str, about: tuple[str, ...]) -> None:
@@ -76,32 +75,32 @@ def delete_later(draft: Draft, message_id: str, about: tuple[str, ...]) -> None:
 
 def bounce(draft: Draft, key: str, reason: str) -> None:
     """Take a platform's late word that an answer did not arrive."""
-    outbox = draft.session.outbox
+    outbox = draft.outbox
     marked = tuple(
         replace(each, lost=reason) if each.kind == "answer" and key in each.about else each
         for each in outbox
     )
     if marked == outbox:
         draft.close([key], Outcome.UNDELIVERABLE, reason)
-    draft.edit(outbox=marked)
+    draft.outbox = marked
 
 
 def mark_next_send(draft: Draft) -> None:
-    head = draft.session.outbox[0]
+    head = draft.outbox[0]
     if draft.world.may_send and not head.sending and head.not_before <= draft.now:
-        _edit_head(draft, sending=True, first_sent_at=head.first_sent_at or draft.now)
+        _set_head(draft, replace(head, sending=True, first_sent_at=head.first_sent_at or draft.now))
 
 
 def inherit_send(draft: Draft) -> None:
     """Deal with a send that an earlier owner marked, and never saw the end of."""
-    outbox = draft.session.outbox
+    outbox = draft.outbox
     if outbox and outbox[0].sending:
         reason = "the gateway stopped during the send"
         _try_again(draft, Sent(outbox[0].parts[0].id, SendResult.NO_RESPONSE, reason, 0))
 
 
 def on_sent(draft: Draft, event: Sent) -> None:
-    outbox = draft.session.outbox
+    outbox = draft.outbox
     if not outbox or not outbox[0].sending or outbox[0].parts[0].id != event.part_id:
         return
     head = outbox[0]
@@ -122,7 +121,7 @@ def on_sent(draft: Draft, event: Sent) -> None:
 
 def _on_preview_sent(draft: Draft, event: Sent) -> None:
     """Previews never hold up what is behind them for long, but half an answer is worth deleting."""
-    head = draft.session.outbox[0]
+    head = draft.outbox[0]
     deleting = head.parts[0].replaces is not None
     unknown = event.result in (SendResult.NO_RESPONSE, SendResult.SERVER_ERROR)
     if (unknown or (deleting and event.result is SendResult.LATER)) and head.failures < (
@@ -132,11 +131,11 @@ def _on_preview_sent(draft: Draft, event: Sent) -> None:
         return
     _finish(draft, "")
     if event.message_id and not deleting:
-        draft.edit(preview=Preview(event.message_id, head.about))
+        draft.preview = Preview(event.message_id, head.about)
 
 
 def _try_again(draft: Draft, event: Sent) -> None:
-    head = draft.session.outbox[0]
+    head = draft.outbox[0]
     unanswered = head.unanswered + (event.result is SendResult.NO_RESPONSE)
     if unanswered >= MAX_UNANSWERED and not is_repeatable(head.parts[0], draft.policy):
         reason = f"{unanswered} sends got no response: {event.reason}"
@@ -148,18 +147,19 @@ def _try_again(draft: Draft, event: Sent) -> None:
     wait = event.retry_after
     if wait is None or (wait == 0 and head.failures):
         wait = draft.backoff(head.failures, MAX_BACKOFF)
-    _edit_head(
-        draft,
+    again = replace(
+        head,
         sending=False,
         failures=head.failures + 1,
         unanswered=unanswered,
         maybe_shown=head.maybe_shown or event.result is not SendResult.LATER,
         not_before=draft.now + min(wait, PATIENCE),
     )
+    _set_head(draft, again)
 
 
 def _degrade(draft: Draft, reason: str) -> None:
-    head = draft.session.outbox[0]
+    head = draft.outbox[0]
     refused = head.parts[0]
     simpler = plainer(refused, draft.policy)
     action = "degrade" if simpler else "give up"
@@ -168,7 +168,7 @@ def _degrade(draft: Draft, reason: str) -> None:
         delete_later(draft, refused.replaces, head.about)
     if simpler:
         parts = (simpler, *head.parts[1:])
-        _edit_head(draft, parts=parts, sending=False, failures=head.failures + 1)
+        _set_head(draft, replace(head, parts=parts, sending=False, failures=head.failures + 1))
         return
     if head.kind == "answer" and not head.lost:
         _notify(draft, head.about, None, draft.policy.notices["undeliverable"])
@@ -176,38 +176,36 @@ def _degrade(draft: Draft, reason: str) -> None:
 
 
 def _give_up(draft: Draft, reason: str) -> None:
-    head = draft.session.outbox[0]
+    head = draft.outbox[0]
     draft.journal(head.about, Happening.SEND_FAILED, reason=reason, action="give up")
     _finish(draft, reason)
 
 
 def _next_part(draft: Draft, lost: str) -> None:
-    head, *rest = draft.session.outbox
+    head = draft.outbox[0]
     if len(head.parts) == 1:
         _finish(draft, lost)
         return
     remainder = Delivery(
         kind=head.kind, parts=head.parts[1:], about=head.about, queued_at=head.queued_at, lost=lost
     )
-    draft.edit(outbox=(remainder, *rest))
+    _set_head(draft, remainder)
 
 
 def _finish(draft: Draft, lost: str) -> None:
-    head, *rest = draft.session.outbox
-    draft.edit(outbox=tuple(rest))
+    head, draft.outbox = draft.outbox[0], draft.outbox[1:]
     if head.kind == "answer":
         outcome = Outcome.UNDELIVERABLE if lost else Outcome.ANSWERED
         draft.close(head.about, outcome, lost or "the platform took the answer")
 
 
-def _edit_head(draft: Draft, **changes: Any) -> None:
-    head, *rest = draft.session.outbox
-    draft.edit(outbox=(replace(head, **changes), *rest))
+def _set_head(draft: Draft, head: Delivery) -> None:
+    draft.outbox = (head, *draft.outbox[1:])
 
 
 def start_preview(draft: Draft) -> None:
-    session, turn = draft.session, draft.turn
-    if session.preview is None and all(each.kind != "preview" for each in session.outbox):
+    turn = draft.turn
+    if draft.preview is None and all(each.kind != "preview" for each in draft.outbox):
         text, reply_to = draft.policy.notices["preview"], turn.lead.reply_target
         part = Part(derive_id(turn.id, "preview"), text, reply_to=reply_to)
         enqueue(draft, "preview", (part,), turn.keys)
@@ -215,17 +213,14 @@ def start_preview(draft: Draft) -> None:
 
 def settle_preview(draft: Draft) -> None:
     """Once its turn is over, have the preview replaced by the answer, or else deleted."""
-    session = draft.session
-    preview = session.preview
-    if preview is None or (session.turn and session.turn.keys == preview.about):
+    preview, outbox = draft.preview, draft.outbox
+    if preview is None or (draft.has_turn and draft.turn.keys == preview.about):
         return
-    draft.edit(preview=None)
-    for place, delivery in enumerate(session.outbox):
+    draft.preview = None
+    for place, delivery in enumerate(outbox):
         first, *rest = delivery.parts
         if delivery.kind == "answer" and delivery.about == preview.about and first.text:
-            finishing = replace(
-                delivery, parts=(replace(first, replaces=preview.message_id), *rest)
-            )
-            draft.edit(outbox=(*session.outbox[:place], finishing, *session.outbox[place + 1 :]))
+            parts = (replace(first, replaces=preview.message_id), *rest)
+            draft.outbox = (*outbox[:place], replace(delivery, parts=parts), *outbox[place + 1 :])
             return
     delete_later(draft, preview.message_id, preview.about)

@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from turnkeeper.core.events import Claimed, Evidence, Unavailable
 from turnkeeper.core.policy import Policy
+from turnkeeper.core.record import phases
 from turnkeeper.core.record.message import Command, Refusal
 from turnkeeper.core.record.phases import Trigger
-from turnkeeper.core.record.session import Cause, Turn
+from turnkeeper.core.record.session import Cause, Mode, Turn
 from turnkeeper.core.record.timeline import Happening, Label, Outcome
 from turnkeeper.core.rules import turns
 from turnkeeper.core.rules.draft import JOURNALLED_REPEATS, Draft
@@ -49,6 +50,11 @@ class Row(Struct, frozen=True):
     notice: str = ""
 
 
+_MODES: dict[Action, Mode] = {
+    Action.ATTACH: "attach",
+    Action.CONTINUE: "continue",
+    Action.REPLAY: "replay",
+}
 _KEPT = (Evidence.HAS_PROMPT, Evidence.HAS_TEXT_ONLY)
 
 TABLE = (
@@ -79,7 +85,7 @@ def is_last_attempt(turn: Turn, policy: Policy) -> bool:
 
 def on_claim(draft: Draft, event: Claimed) -> None:
     if (active_at := draft.turn.active_at) and event.waited and not draft.turn.deferrals:
-        draft.edit_turn(active_at=min(active_at + event.waited, draft.now))
+        draft.turn = phases.active(draft.turn, min(active_at + event.waited, draft.now))
     if draft.turn.is_marked:
         interrupt(draft, Cause.CRASH if event.abandoned else Cause.HANDOVER)
     _refuse_some(draft)
@@ -95,14 +101,7 @@ def interrupt(draft: Draft, cause: Cause, reason: str = "") -> None:
     )
     # A supervisor that has just signalled the agent may be about to signal us.
     pause = draft.backoff(turn.crashes, turns.MAX_AGENT_BACKOFF) if cause is Cause.AGENT_DIED else 0
-    draft.move(
-        Trigger.INTERRUPT,
-        cause=cause,
-        crashes=turn.crashes + (cause is not Cause.HANDOVER),
-        resumes=turn.resumes + 1,
-        deferrals=0,
-        not_before=draft.now + pause,
-    )
+    draft.turn = phases.interrupted(turn, cause, draft.now + pause)
 
 
 def _refuse_some(draft: Draft) -> None:
@@ -112,7 +111,7 @@ def _refuse_some(draft: Draft) -> None:
     if allowed and allowed != messages:
         refused = [message.key for message in messages if message not in allowed]
         draft.close(refused, Outcome.REFUSED, Refusal.NOT_ALLOWED)
-        draft.edit_turn(messages=allowed)
+        draft.turn = phases.with_messages(draft.turn, allowed)
         turns.label(draft, Label.IN_FLIGHT if draft.turn.call else Label.QUEUED)
 
 
@@ -120,11 +119,8 @@ def _rebind(draft: Draft) -> None:
     agent = draft.policy.agent_for(draft.world.route)
     reason = f"the agent {draft.turn.agent} is no longer configured; {agent} takes over"
     draft.journal(draft.turn.keys, Happening.REBOUND, reason=reason)
-    former = draft.turn.agent
-    draft.edit(bindings={k: v for k, v in draft.session.bindings.items() if k != former})
-    draft.edit_turn(agent=agent, former_agent=former, committed=False, handle=None, not_before=0)
-    if draft.turn.mode == "attach":
-        draft.edit_turn(mode="continue")
+    draft.bindings = {k: v for k, v in draft.bindings.items() if k != draft.turn.agent}
+    draft.turn = phases.rebound(draft.turn, agent)
 
 
 def recover(draft: Draft, evidence: Evidence | None) -> None:
@@ -141,13 +137,13 @@ def recover(draft: Draft, evidence: Evidence | None) -> None:
             pass  # The command itself ends the turn, later in this step.
         case Action.REFUSE:
             draft.close(turn.keys, Outcome.REFUSED, Refusal.NOT_ALLOWED)
-            draft.move(Trigger.REFUSE)
+            draft.end_turn(Trigger.REFUSE)
         case Action.PARK:
             turns.park(draft, row.notice)
         case Action.ASK_LATER:
             turns.defer(draft, Unavailable(turn.id, turn.call, "the agent could not be asked"))
         case _:
-            draft.move(Trigger.RESUME, mode=row.action.value)
+            draft.turn = phases.resumed(turn, _MODES[row.action])
             if turn.resumes and draft.policy.announce:
                 turns.tell_once(draft, "resumed")
 

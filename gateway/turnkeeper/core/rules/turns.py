@@ -12,11 +12,12 @@ from turnkeeper.core.events import (
     SessionBound,
     Unavailable,
 )
+from turnkeeper.core.record import phases
 from turnkeeper.core.record.ids import derive_id
 from turnkeeper.core.record.message import Message
-from turnkeeper.core.record.phases import Phase, Trigger, advance
+from turnkeeper.core.record.phases import Trigger
 from turnkeeper.core.record.replies import Button
-from turnkeeper.core.record.session import Cause, HistoryEntry, Turn
+from turnkeeper.core.record.session import HistoryEntry, Turn
 from turnkeeper.core.record.timeline import Happening, Label, Outcome
 from turnkeeper.core.rules import outbox
 from turnkeeper.core.rules.draft import Draft
@@ -39,18 +40,20 @@ PARK_REASONS = {
 }
 
 
-def open_turn(draft: Draft, messages: Sequence[Message]) -> None:
+def open_turn(
+    draft: Draft, messages: Sequence[Message], *, not_before: float = 0, again: bool = False
+) -> None:
     lead, policy = messages[-1], draft.policy
     own = lead.agent if lead.agent in policy.agents else None
-    turn = Turn(
-        id=derive_id(lead.key, draft.now),
-        agent=own or policy.agent_for(draft.world.route),
-        mode="attach" if own else "continue" if lead.agent else "new",
-        messages=tuple(messages),
-        phase=advance(Phase.IDLE, Trigger.OPEN),
-        follows_cut=draft.session.last_turn_cut,
+    draft.turn = phases.opened(
+        derive_id(lead.key, draft.now),
+        own or policy.agent_for(draft.world.route),
+        messages,
+        "attach" if own and not again else "continue" if lead.agent else "new",
+        follows_cut=draft.last_turn_cut,
+        not_before=not_before,
     )
-    draft.edit(turn=turn, last_turn_cut=False)
+    draft.last_turn_cut = False
 
 
 def is_stale(turn: Turn, draft: Draft) -> bool:
@@ -61,15 +64,14 @@ def mark(draft: Draft, event: Ready) -> None:
     turn = draft.turn
     if event.messages and len(event.messages) != len(turn.messages):
         return  # More of an album has come since, and is yet to be fetched.
-    draft.edit_turn(
-        messages=event.messages or turn.messages,
-        active_at=draft.now if turn.active_at is None else turn.active_at + event.waited,
-    )
+    if event.messages:
+        turn = phases.with_messages(turn, event.messages)
+    active_at = draft.now if turn.active_at is None else turn.active_at + event.waited
+    draft.turn = phases.active(turn, active_at)
     if turn.cause is None and turn.deferrals and is_stale(draft.turn, draft):
         park(draft, "parked_unreachable")
         return
-    trigger = Trigger.MARK if turn.cause is None else Trigger.RECOVER
-    draft.move(trigger, call=turn.call + 1, attempt=turn.attempt + 1)
+    draft.turn = phases.marked(draft.turn)
     draft.journal_turn(
         Happening.DISPATCHED, attempt=turn.attempt + 1, reason=turn.agent, cause=turn.cause
     )
@@ -89,23 +91,18 @@ def label(draft: Draft, state: Label) -> None:
 
 def tell_once(draft: Draft, notice: str, /, **values: object) -> None:
     if notice not in draft.turn.told:
-        draft.edit_turn(told=draft.turn.told | {notice})
+        draft.turn = phases.told(draft.turn, notice)
         outbox.notify(draft, draft.turn.messages, notice, (), **values)
 
 
 def on_progress(draft: Draft, event: Progressed) -> None:
-    turn = draft.turn
-    draft.edit_turn(
-        active_at=draft.now,
-        deferrals=0,
-        committed=turn.committed or event.committed,
-        tools=turn.tools if event.tools is None else event.tools,
-        handle=event.handle or turn.handle,
+    draft.turn = phases.progressed(
+        draft.turn, draft.now, committed=event.committed, tools=event.tools, handle=event.handle
     )
 
 
 def bind(draft: Draft, event: SessionBound) -> None:
-    draft.edit(bindings={**draft.session.bindings, draft.turn.agent: event.value})
+    draft.bindings = {**draft.bindings, draft.turn.agent: event.value}
     if event.lost:
         draft.journal_turn(Happening.REBOUND, reason="the agent had lost its session")
         tell_once(draft, "memory_lost")
@@ -123,7 +120,7 @@ def complete(draft: Draft, event: Answered) -> None:
         label(draft, Label.DELIVERING)
     else:
         draft.close(draft.turn.keys, Outcome.SILENT, "the agent chose to say nothing")
-    draft.move(Trigger.COMPLETE)
+    draft.end_turn(Trigger.COMPLETE)
 
 
 def remember(draft: Draft, answer: str) -> None:
@@ -141,28 +138,17 @@ def on_failure(draft: Draft, event: Failed) -> None:
     if not event.retry or turn.errors >= MAX_ERROR_RETRIES:
         fail(draft, "failed", event.reason)
         return
-    draft.move(
-        Trigger.INTERRUPT,
-        cause=Cause.AGENT_ERROR,
-        errors=turn.errors + 1,
-        deferrals=0,
-        active_at=draft.now,
-        not_before=draft.now + draft.backoff(turn.errors, MAX_AGENT_BACKOFF),
-    )
+    until = draft.now + draft.backoff(turn.errors, MAX_AGENT_BACKOFF)
+    draft.turn = phases.errored(turn, draft.now, until)
 
 
 def defer(draft: Draft, event: Unavailable) -> None:
-    """Wait for an agent that did not take the turn. The attempt is given back."""
+    """Wait for an agent that did not take the turn."""
     turn = draft.turn
     draft.journal_turn(Happening.DEFERRED, reason=event.reason)
     wait = max(event.retry_after or 0, draft.backoff(turn.deferrals, MAX_AGENT_BACKOFF))
     deadline = (turn.active_at or draft.now) + draft.policy.max_age
-    draft.move(
-        Trigger.DEFER,
-        attempt=turn.attempt - 1,
-        deferrals=turn.deferrals + 1,
-        not_before=min(draft.now + wait, deadline),
-    )
+    draft.turn = phases.deferred(turn, min(draft.now + wait, deadline))
     if is_stale(turn, draft):
         park(draft, "parked_unreachable")
     elif turn.deferrals >= _QUIET_DEFERRALS or wait >= _QUIET_WAIT:
@@ -173,13 +159,13 @@ def fail(draft: Draft, notice: str, reason: str) -> None:
     if former := draft.turn.former_agent:
         reason = f"the agent {former} is no longer configured; in its place, {reason}"
     _shelve(draft, notice, Outcome.FAILED, reason)
-    draft.move(Trigger.FAIL)
+    draft.end_turn(Trigger.FAIL)
 
 
 def park(draft: Draft, notice: str) -> None:
     _shelve(draft, notice, Outcome.PARKED, PARK_REASONS[notice])
-    draft.edit(last_turn_cut=draft.turn.attempt > 0)
-    draft.move(Trigger.PARK)
+    draft.last_turn_cut = draft.turn.attempt > 0
+    draft.end_turn(Trigger.PARK)
 
 
 def _shelve(draft: Draft, notice: str, outcome: Outcome, reason: str) -> None:
@@ -187,7 +173,7 @@ def _shelve(draft: Draft, notice: str, outcome: Outcome, reason: str) -> None:
     retry = Button(draft.policy.notices["retry_button"], f"/retry {retry_code(turn.messages)}")
     outbox.notify(draft, turn.messages, notice, (retry,))
     draft.close(turn.keys, outcome, reason)
-    draft.edit(shelf=turn.messages)
+    draft.shelf = turn.messages
 
 
 def retry_code(shelf: Sequence[Message]) -> str:
@@ -197,4 +183,4 @@ def retry_code(shelf: Sequence[Message]) -> str:
 
 def stop(draft: Draft, reason: str) -> None:
     draft.close(draft.turn.keys, Outcome.STOPPED, reason)
-    draft.move(Trigger.STOP)
+    draft.end_turn(Trigger.STOP)

@@ -20,8 +20,7 @@ from turnkeeper.core.events import (
     Unavailable,
     WorkChanged,
 )
-from turnkeeper.core.record.phases import Phase
-from turnkeeper.core.record.session import Cause, Turn
+from turnkeeper.core.record.session import Cause, Phase, Turn
 from turnkeeper.engine import files
 from turnkeeper.engine.context import Stage
 from turnkeeper.engine.replica.clock import steady
