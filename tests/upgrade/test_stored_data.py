@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests.e2e.harness import WEBHOOK, EmbeddedGateway, merged
+from tests.e2e.harness import WEBHOOK, EmbeddedGateway
 from tests.fakes.receiver import Receiver
 from tests.fakes.redis_server import RedisServer
 from tests.upgrade import dumps
-from tests.upgrade.write import TIMELESS
+from tests.upgrade.redating import redated
 from turnkeeper import File, HistoryEntry
 from turnkeeper.core.record.message import FORMAT
 
@@ -20,7 +20,7 @@ def test_every_format_has_a_fixture_for_each_store():
 
 @pytest.fixture(params=FIXTURES)
 def store(request, tmp_path):
-    text = (dumps.STORED / request.param).read_text()
+    text = redated((dumps.STORED / request.param).read_text())
     if request.param.endswith(".sql"):
         dumps.restore_sqlite(text, tmp_path / ".turnkeeper/turnkeeper.db")
         yield None
@@ -44,7 +44,7 @@ async def test_a_turn_in_every_phase_is_finished(store, tmp_path):
             "agents": {"default": {"type": "python", "target": agent}},
             "adapters": {"api": {**WEBHOOK, "reply_url": replies.url}},
         }
-        async with EmbeddedGateway(tmp_path, merged(TIMELESS, settings)) as gateway:
+        async with EmbeddedGateway(tmp_path, settings) as gateway:
             await gateway.post("retry", "/retry", "failed")
             await gateway.post("next", "next", "finished")
             await replies.until(lambda: len(replies.answers()) == 9)

@@ -27,11 +27,6 @@ from turnkeeper import (
 )
 from turnkeeper.core.record.message import FORMAT
 
-CENTURY = "36500d"
-TIMELESS = {
-    "recovery": {"max_age": CENTURY},
-    "turns": {"retention": CENTURY, "work_timeout": CENTURY},
-}
 FILE = {"name": "a.bin", "media_type": "x/y", "data": base64.b64encode(b"\x00\xff").decode()}
 
 
@@ -86,7 +81,6 @@ async def snapshot(folder, store, dump):
     async with Receiver() as replies:
         replies.behaviour = takes_all_but_one
         settings = {
-            **TIMELESS,
             "store": store,
             "agents": {"default": {"type": Stalls}},
             "adapters": {"api": {**WEBHOOK, "reply_url": replies.url}},
