@@ -37,7 +37,7 @@ def read_options():
         "--only",
         action="append",
         choices=throughput.CONTENDERS,
-        help="run just this contender, or store; repeatable",
+        help="run just this contender, or store; repeatable. The release runs only when named",
     )
     add(
         "--profile",
@@ -51,7 +51,8 @@ def read_options():
         parser.error(f"no benchmark is named {', '.join(unknown)}")
     if options.profile and (options.names != ["throughput"] or len(options.only or ()) != 1):
         parser.error("--profile goes with `throughput` and one --only")
-    options.contenders = options.only or list(throughput.CONTENDERS)
+    usual = [name for name in throughput.CONTENDERS if name not in throughput.RELEASED]
+    options.contenders = options.only or usual
     options.stores = [store for store in STORES if store in options.contenders]
     options.rounds = 1 if options.profile else options.rounds or (1 if options.quick else 9)
     options.seconds = options.seconds or (1.5 if options.quick else 3)

@@ -11,6 +11,7 @@ from tests.bench.tools import tool
 from tests.bench.world import World
 from tests.e2e.harness import eventually, merged
 from tests.fakes.redis_server import RedisServer
+from tests.upgrade.release import THIS_TREE, TreeProcess
 
 STORES = {"redis": "Redis", "sqlite": "SQLite"}
 # A temporary folder may be in memory, where SQLite's and Redis's syncs would cost nothing.
@@ -37,9 +38,11 @@ class Site:
     def settings(self, **changes):
         return merged(self.world.settings, {"store": self.redis and self.redis.url, **changes})
 
-    def gateway(self, name="gateway", **changes):
+    def gateway(self, name="gateway", tree=THIS_TREE, **changes):
         """With default settings and logging, but for `changes`. Entering it starts it."""
-        return QuietProcess(self.folder / name, self.settings(**changes))
+        process = TreeProcess(self.folder / name, self.settings(**changes))
+        process.tree = tree
+        return process
 
     def relay(self, kind):
         store = [self.redis.url] if self.redis else []

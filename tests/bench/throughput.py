@@ -13,8 +13,17 @@ from tests.bench.sites import STORES, new_site
 from tests.bench.table import Row, alternately
 from tests.bench.tools import tool
 from tests.bench.world import chats
+from tests.upgrade.release import released_tree
 
-CONTENDERS = {"bare": "bare relay", **STORES, "arq": "arq", "saq": "SAQ"}
+RELEASED = {f"released-{store}": store for store in STORES}
+"""The released commit on each store."""
+CONTENDERS = {
+    "bare": "bare relay",
+    **STORES,
+    **{name: f"the release on {STORES[store]}" for name, store in RELEASED.items()},
+    "arq": "arq",
+    "saq": "SAQ",
+}
 _CHATS = chats(100)
 _LEAST_SHARE = 0.55
 _MOST_LATENCY = {"redis": 2.5, "sqlite": 3.5}
@@ -33,8 +42,12 @@ class Speed(NamedTuple):
 @asynccontextmanager
 async def _running(contender):
     """Started afresh for each round, so that no contender polls during another's."""
-    async with new_site(None if contender in ("bare", "sqlite") else "redis") as site:
-        process = site.gateway() if contender in STORES else site.relay(contender)
+    on_redis = RELEASED.get(contender, contender) not in ("bare", "sqlite")
+    async with new_site("redis" if on_redis else None) as site:
+        if contender in RELEASED:
+            process = site.gateway(tree=released_tree())
+        else:
+            process = site.gateway() if contender in STORES else site.relay(contender)
         async with process:
             await site.world.converse(process.port, _CHATS, turns=5)
             yield site, process
@@ -90,6 +103,12 @@ async def throughput(options):
     for store in filter(shares.__contains__, STORES):
         measure = f"Turns/s as a share of the bare relay, {STORES[store]}"
         yield Row(measure, shares[store], "{:.2f}", _queues(shares, "{:.2f}"), _LEAST_SHARE)
+    for name, store in RELEASED.items():
+        if name in rates and store in rates:
+            ratios = [ours / theirs for ours, theirs in zip(rates[store], rates[name], strict=True)]
+            measure = f"Turns/s against the release, {STORES[store]}"
+            spread = f"rounds from {min(ratios):.2f} to {max(ratios):.2f}"
+            yield Row(measure, median(ratios), "{:.2f}", spread)
     for name, rounds in rates.items():
         spread = f"rounds from {min(rounds):,.0f} to {max(rounds):,.0f}"
         yield Row(f"Turns/s, {CONTENDERS[name]}", median(rounds), "{:,.0f}", spread)

@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from tests.bench.process import QuietProcess
 from tests.e2e.harness import WEBHOOK
 from tests.fakes.proxy import Proxy
 from tests.fakes.redis_sentinel import SERVICE, RedisSentinel
 from tests.fakes.redis_server import wait_until
+from tests.upgrade.release import TreeProcess
 from turnkeeper import Config
 from turnkeeper.app import store_for
 from turnkeeper.core.record.codec import decode_timeline
@@ -103,7 +103,7 @@ class Link:
             proxy.restore()
 
 
-class Replica(QuietProcess):
+class Replica(TreeProcess):
     def __init__(self, folder, settings, link):
         super().__init__(folder, settings | {"store": link.url})
         self.link = link
@@ -131,7 +131,7 @@ class Fleet:
         }
 
     @asynccontextmanager
-    async def running(self):
+    async def running(self, prepare):
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self.agent)
             await stack.enter_async_context(self.platform)
@@ -140,6 +140,7 @@ class Fleet:
                 link = await self._link(stack)
                 replica = Replica(self._folder / f"replica-{number}", self._settings, link)
                 stack.push_async_callback(replica.close)
+                prepare(replica, number)
                 self.replicas.append(replica)
             async with asyncio.TaskGroup() as starts:
                 for replica in self.replicas:

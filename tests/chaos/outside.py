@@ -29,7 +29,7 @@ class Service(Server):
     """Has outages of three kinds, one at a time."""
 
     def __init__(self):
-        super().__init__(self._on_request)
+        super().__init__(self.on_request)
         self._trouble = None
         self._troubled = asyncio.Event()
         self._one_outage = asyncio.Lock()
@@ -50,7 +50,7 @@ class Service(Server):
             await self._troubled.wait()
             self._trouble = None
 
-    def _on_request(self, body, caller):
+    def on_request(self, body, caller):
         self._troubled.set()
         if self._trouble == "busy":
             caller.respond(503)

@@ -49,7 +49,7 @@ class Run:
         self._progress = progress
         self._platform = Platform(self.checker, options.seed, options.retention)
         agent = Agent(self.checker, options.seed)
-        self._fleet = Fleet(folder, agent, self._platform, options.retention)
+        self.fleet = Fleet(folder, agent, self._platform, options.retention)
         self._judges_levels = options.seconds >= RETENTIONS_NEEDED * options.retention
         self._levels = Levels()
         self._level_lines = []
@@ -58,7 +58,7 @@ class Run:
 
     async def run(self):
         """Returns the report. `violations` is empty if the run passed."""
-        async with self._fleet.running():
+        async with self.fleet.running(self.prepare):
             self._began = time.time()
             try:
                 await self._until_a_violation()
@@ -68,6 +68,9 @@ class Run:
             shown = [await self._explain(each) for each in self.violations[:_MOST_SHOWN]]
         (self._folder / "faults.log").write_text("".join(self._diary))
         return "\n".join([*self._summary(), *shown, self._verdict()])
+
+    def prepare(self, replica, number):
+        """For a run whose replicas differ: it is called before each one's first start."""
 
     async def _until_a_violation(self):
         deadline = self._began + _SLOWEST * self._options.seconds + 2 * _PATIENCE
@@ -86,28 +89,32 @@ class Run:
 
     async def _load_and_settle(self):
         options, platform = self._options, self._platform
-        urls = [f"{replica.url}/adapters/api" for replica in self._fleet.replicas]
+        urls = [f"{replica.url}/adapters/api" for replica in self.fleet.replicas]
 
         def goes_on():
-            return platform.sent < options.messages or self.struck.total() < options.faults
+            return platform.sent < options.messages or not striking.done()
 
-        faults = plan(
-            options.seed, options.faults, options.messages, spare_first=self._judges_levels
-        )
         async with asyncio.TaskGroup() as tasks:
-            sampling = tasks.create_task(self._levels.watch(self._fleet))
-            sending = tasks.create_task(platform.send(urls, options.rate, goes_on))
-            for fault in faults:
-                await _until(lambda fault=fault: self.checker.closed >= fault.after)
-                tasks.create_task(self._strike(fault))
-            await sending
+            sampling = tasks.create_task(self._levels.watch(self.fleet))
+            striking = tasks.create_task(self.inflict_faults())
+            await platform.send(urls, options.rate, goes_on)
             sampling.cancel()
         await self._settle()
         self._judge()
 
-    async def _strike(self, fault):
+    async def inflict_faults(self):
+        seed, count, messages = self._options.seed, self._options.faults, self._options.messages
+        async with asyncio.TaskGroup() as tasks:
+            for fault in plan(seed, count, messages, spare_first=self._judges_levels):
+                await self.until_closed(fault.after)
+                tasks.create_task(self.strike(fault))
+
+    async def until_closed(self, count):
+        await _until(lambda: self.checker.closed >= count)
+
+    async def strike(self, fault):
         self._diary.append(f"{_clock(time.time())} due    {fault}\n")
-        await fault.strike(self._fleet)
+        await fault.strike(self.fleet)
         self._diary.append(f"{_clock(time.time())} ended  {fault}\n")
         self.struck[fault.kind] += 1
 
@@ -117,18 +124,18 @@ class Run:
             async with asyncio.timeout(_PATIENCE):
                 await _until(lambda: not self.checker.open)
         self.checker.finish()
-        for replica in self._fleet.replicas:
+        for replica in self.fleet.replicas:
             assert replica.is_running, f"{replica.folder.name} exited by itself"
             await replica.until_status("/readyz", 200)
-        await self._fleet.replicas[0].idle()
+        await self.fleet.replicas[0].idle()
 
     def _judge(self):
-        spared = self._fleet.replicas[0].folder.name if self._judges_levels else None
+        spared = self.fleet.replicas[0].folder.name if self._judges_levels else None
         self._level_lines, growing = self._levels.judge(spared)
         self.violations += growing + vacuities(self.checker.counts)
 
     def _read_logs(self):
-        for replica in self._fleet.replicas:
+        for replica in self.fleet.replicas:
             with replica.log_file.open(errors="replace") as log:
                 crashes = [line for line in log if any(word in line for word in _CRASH_EVENTS)]
             self.violations += [Violation("crash in a log", line.strip()) for line in crashes]
@@ -138,7 +145,7 @@ class Run:
         if violation.message_id:
             lines.append(f"  The stored timeline of {violation.message_id}:")
             try:
-                entries = await self._fleet.timeline(violation.message_id)
+                entries = await self.fleet.timeline(violation.message_id)
                 shown = [f"{_clock(entry.at)} {encode(entry).decode()}" for entry in entries]
             except StoreUnavailable as error:
                 shown = [f"cannot be read: {error}"]
