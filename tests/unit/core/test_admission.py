@@ -8,6 +8,7 @@ from tests.unit.core.world import picture, policy
 from turnkeeper import Bounced, File, Inbound, RemoteFile, Route, Unreadable
 from turnkeeper.core import admission
 from turnkeeper.core.record import codec
+from turnkeeper.core.record.message import Refusal
 
 POLICY = policy(allow={"u"}, max_text=100, max_attachments=2, max_attachment_size=3)
 
@@ -86,6 +87,7 @@ def test_a_message_at_the_limits_or_from_a_paired_user_is_admitted(fields):
         ("/stop", "stop"),
         (" /STOP\n", "stop"),
         ("/approve 7f3a", "approve"),
+        ("/stop right now", "stop"),
         ("/stopwatch", None),
         ("please /stop", None),
         ("stop", None),
@@ -135,3 +137,7 @@ def test_a_bounce_is_an_errand_in_the_conversation_of_the_answer():
 def test_a_bounce_of_anything_but_this_adapters_answer_is_only_recorded(receipt):
     message = bounce(receipt)
     assert (message.errand, message.refusal) == (None, "unreadable")
+
+
+def test_a_message_that_is_refused_later_loses_its_files_too():
+    assert admission.refused(admit(attachments=(picture(),)), Refusal.INBOX_FULL).attachments == ()

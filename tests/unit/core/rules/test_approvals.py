@@ -4,7 +4,8 @@ import pytest
 
 from tests.unit.core.world import Simulation, notice, running
 from turnkeeper import Traits
-from turnkeeper.core.events import Asked, Failed
+from turnkeeper.core.events import Asked, Failed, WorkChanged
+from turnkeeper.core.step import next_wake
 
 
 def ask(world, ask_id="q", text="delete it", timeout=60):
@@ -142,13 +143,30 @@ def test_a_long_question_says_what_was_cut_and_has_its_buttons_at_the_end(length
 
 
 @pytest.mark.parametrize("answered", [False, True])
-def test_a_question_and_its_answer_are_signs_of_life(answered):
+@pytest.mark.parametrize(("idle", "outcome"), [(99, None), (100, "parked")])
+def test_a_turns_age_counts_from_its_question_or_the_answer(answered, idle, outcome):
     world = running(max_age=100)
     world.now += 90
     ask(world, timeout=1000)
     if answered:
         world.now += 90
         world.write("/approve")
-    world.now += 90
+    world.now += idle
     crash(world)
-    assert len(world.calls) == 2
+    assert world.outcome(world.message) == outcome
+
+
+def test_a_question_ends_with_the_call_that_asked_it():
+    world = running()
+    code = ask(world)
+    world.crash()
+    world.write(f"/approve {code}")
+    assert (world.decisions, world.read()) == ([], [notice("approval_stale")])
+
+
+def test_a_session_wakes_for_each_of_its_deadlines_in_turn():
+    world = running(work_timeout=30)
+    world.report(WorkChanged, "w", "a build", True)
+    ask(world, timeout=60)
+    wakes = [next_wake(world.session, after=world.now + seconds) for seconds in (0, 30, 60)]
+    assert wakes == [world.now + 30, world.now + 60, None]

@@ -3,9 +3,11 @@
 import pytest
 
 from tests.unit.core.world import Simulation, notice, picture, running
+from turnkeeper import Route
 from turnkeeper.core.events import Answered, Failed, SessionBound
 from turnkeeper.core.record.message import Errand, Refusal
 from turnkeeper.core.record.replies import Part
+from turnkeeper.core.step import new_session
 
 PARTS = (Part("p", "from the operator"),)
 
@@ -73,6 +75,15 @@ def test_only_new_forgets_the_conversation(command, kept):
 
     remains = [world.session.id == before, world.history, world.session.bindings, world.turn]
     assert [bool(each) for each in remains] == [kept] * 4
+
+
+def test_no_two_conversations_have_the_same_id_for_an_agent():
+    ids = [new_session(Route("chat", chat), now).id for chat in "ab" for now in (1, 2)]
+    world = Simulation()
+    for _ in range(2):
+        world.write("/new")
+        ids.append(world.session.id)
+    assert len(set(ids)) == 6
 
 
 def test_status_gives_the_turns_age_and_the_queue_at_once():
@@ -158,9 +169,23 @@ def test_the_operator_reruns_a_message_without_a_word_and_once_however_often_ask
     assert world.turn.messages == (newer,)
 
 
-def test_the_operators_own_message_does_not_wait_for_the_turn():
-    world = running()
+def test_a_rerun_for_someone_who_has_since_lost_access_runs_nothing_and_holds_up_nobody():
+    world = failed()
+    world.write("running")
+    world.dispatch()
+    world.submit(errand=Errand.RERUN, carried=(world.message,))
+    behind = world.write("behind", user="other")
+    world.configure(allow={"other"})
+    world.report(Answered, "done")
+    assert (world.outcome(world.message), world.turn.messages) == ("failed", (behind,))
+
+
+@pytest.mark.parametrize("start", [Simulation, running])
+def test_the_operators_own_message_neither_waits_for_a_turn_nor_opens_one(start):
+    world = start()
+    turn = world.turn
     errand = world.submit(errand=Errand.SEND, parts=PARTS)
+    assert world.turn == turn
     assert (world.labels[errand.key], world.inbox) == ("delivering", [])
     assert (world.read(), world.outcome(errand)) == (["from the operator"], "answered")
 

@@ -65,10 +65,11 @@ def test_a_message_that_interrupts_inherits_the_words_and_the_latest_files(most,
     world.write("look", attachments=(picture("a"), picture("b")))
     world.dispatch()
     world.receive("no,")
+    world.receive("wait:")
     world.write("this too", attachments=(picture("c"),))
 
     assert [file.name for file in world.turn.attachments] == list(kept)
-    assert [message.text for message in world.turn.messages] == ["no,", "this too"]
+    assert [message.text for message in world.turn.messages] == ["no,", "wait:", "this too"]
     assert (world.history, world.cancelled) == ([("user", "look")], world.calls)
 
 
@@ -143,3 +144,11 @@ def test_a_waiting_message_is_refused_in_silence_once_its_sender_has_lost_access
 
     assert (world.outcome(lost), world.reason(lost), world.read()) == ("refused", "not_allowed", [])
     assert turns(world) == ["hello", kept.text]
+
+
+def test_a_message_that_comes_with_the_last_piece_of_an_album_still_interrupts():
+    world = Simulation(when_busy="interrupt")
+    world.write("a", **ALBUM)
+    world.receive("b", **ALBUM)
+    world.write("never mind")
+    assert turns(world) == ["never mind"]

@@ -62,10 +62,14 @@ def test_a_send_that_a_crash_cut_is_made_again_at_once_but_not_for_ever():
     assert all(world.entries(world.message, "send_failed", "reason"))
 
 
-def test_a_process_that_is_stopping_marks_no_send_and_so_earns_no_label():
-    world = running()
+@pytest.mark.parametrize("rejected", [False, True])
+def test_a_process_that_is_stopping_marks_no_send_and_so_earns_no_label(rejected):
+    world = answering() if rejected else running()
     world.may_send = False
-    world.report(Answered, "the answer")
+    if rejected:
+        world.send(SendResult.REJECTED)
+    else:
+        world.report(Answered, "the answer")
     world.may_send = True
     world.hand_over()
     assert world.read() == ["the answer"]
@@ -204,7 +208,10 @@ def test_the_outbox_is_bounded_while_the_platform_is_down():
     assert len(world.session.outbox) == 20
     for _ in range(200):
         world.receive("/status")
-    assert world.outcome(world.write("/stop")) == "handled"
+    stop = world.write("/stop")
+    assert world.outcome(stop) == "handled"
+    [(part,)] = world.entries(stop, "notified", "reply.parts")
+    assert part.text == notice("stopped")
     assert len(world.session.outbox) == 200
 
 

@@ -346,3 +346,26 @@ def test_one_senders_loss_of_access_leaves_the_rest_of_a_merged_turn():
     assert (world.outcome(kept), world.outcome(lost)) == (None, "refused")
     assert (world.prompt, world.reason(lost)) == ("mine", "not_allowed")
     assert world.labels == {kept.key: "in_flight"}
+
+
+def test_a_merged_turn_that_has_not_started_stays_queued_when_it_loses_a_sender():
+    world = Simulation(when_busy="collect")
+    kept, _ = world.receive("mine", user="a"), world.write("theirs", user="b")
+    world.configure(allow={"a"})
+    world.crash()
+    assert world.labels == {kept.key: "queued"}
+
+
+@pytest.mark.parametrize(
+    ("cut_last", "told"), [(True, "parked_old"), (False, "parked_unreachable")]
+)
+def test_an_old_turn_is_parked_for_what_happened_last(cut_last, told):
+    world = running(max_age=100)
+    world.crash()
+    world.dispatch(Evidence.UNREACHABLE)
+    if cut_last:
+        world.dispatch()
+        world.crash()
+    world.now += 100
+    world.dispatch()
+    assert world.read()[-1] == notice(told)

@@ -31,6 +31,7 @@ def test_a_turn_is_marked_then_stores_its_answer_and_then_delivers_it():
     assert (world.read(), world.shown[0][0].reply_to) == (["hi"], message.id)
     assert world.events(message) == ["dispatched", "completed", "sent", "closed"]
     assert world.entries(message, "dispatched", "attempt", "reason") == [(1, "agent")]
+    assert world.entries(message, "completed", "reply.parts") == [(world.shown[0][0],)]
     assert world.history == [("user", "hello"), ("assistant", "hi")]
     assert (world.cancelled, world.wait) == ([], None)
 
@@ -114,8 +115,8 @@ def test_a_call_that_finds_the_agent_absent_after_max_age_parks_the_turn():
     assert world.read() == [notice("parked_unreachable")]
 
 
-@pytest.mark.parametrize(("attempted", "note"), [(False, False), (True, True)])
-def test_the_next_turn_hears_of_a_parked_one_only_if_the_agent_saw_it(attempted, note):
+@pytest.mark.parametrize("attempted", [False, True])
+def test_the_next_turn_hears_of_a_parked_one_only_if_the_agent_saw_it(attempted):
     world = running(max_age=100)
     if attempted:
         world.crash()
@@ -125,7 +126,7 @@ def test_the_next_turn_hears_of_a_parked_one_only_if_the_agent_saw_it(attempted,
     assert world.outcome(world.message) == "parked"
     world.write("next")
     world.dispatch()
-    assert bool(world.note) is note
+    assert bool(world.note) is attempted
 
 
 @pytest.mark.parametrize("life", [(Progressed,), (Failed, "it broke", True)])
@@ -193,3 +194,11 @@ def test_retries_are_spread_so_that_chats_do_not_return_together(jitter, wait):
     world.jitter = jitter
     world.report(Unavailable, "away")
     assert world.wait == wait
+
+
+def test_a_turns_age_counts_from_its_agents_latest_error():
+    world = running(max_age=100)
+    world.report(Failed, "it broke", True)
+    world.now += 100
+    world.dispatch()
+    assert world.outcome(world.message) == "parked"

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from tests.unit.core.world import notice, running
 from turnkeeper import Traits
-from turnkeeper.core.events import Answered, SendResult
+from turnkeeper.core.events import Answered, Failed, PreviewWanted, SendResult
 from turnkeeper.core.record.files import Attachment, FileState
 from turnkeeper.core.record.replies import Piece
 from turnkeeper.core.text.parts import receipt
@@ -68,6 +68,19 @@ def test_no_two_parts_share_an_id_by_which_a_platform_would_drop_one(max_text):
         world.answer("same")
         world.write("/help")
     assert len(world.read()) == len({part.id for part, _ in world.shown}) == 5
+
+
+def test_the_previews_and_notices_of_a_message_that_fails_twice_have_ids_of_their_own():
+    world = running()
+    for _ in range(2):
+        world.report(PreviewWanted)
+        world.report(Failed, "it broke")
+        world.flush()
+        world.sleep(1)
+        world.write("/retry")
+        world.dispatch()
+        world.flush()
+    assert len(world.shown) == len({part.id for part, _ in world.shown}) == 8
 
 
 @pytest.mark.parametrize(
