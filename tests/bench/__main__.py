@@ -10,7 +10,7 @@ import uvloop
 from tests.bench import recovery, scale, throughput
 from tests.bench.sites import STORES
 from tests.bench.table import render
-from turnkeeper.cli.run import raise_open_file_limit
+from turnkeeper.cli.commands.run import raise_open_file_limit
 
 BENCHMARKS = {
     "throughput": throughput.throughput,

@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from tests.e2e.behaviours import NOTICES, held, held_at_first, python, reply
-from turnkeeper.cli.run import raise_open_file_limit
+from turnkeeper.cli.commands.run import raise_open_file_limit
 from turnkeeper.core.record.timeline import Happening
 
 pytestmark = pytest.mark.usefixtures("either_store")

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from turnkeeper.store.sqlite.worker import Worker
+from turnkeeper.store.sqlite.database import Worker
 
 
 async def test_calls_run_in_order_but_for_those_given_up_and_errors_reach_their_caller():

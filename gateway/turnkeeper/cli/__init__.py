@@ -1,4 +1,4 @@
-"""The `turnkeeper` command. Each subcommand is the function of its name in a file of its name."""
+"""The `turnkeeper` command. It turns every failure into a line and an exit code."""
 
 import io
 import sys
@@ -54,7 +54,7 @@ def _application(args: Sequence[str]) -> typer.Typer:
     )
     # Only the command that was asked for is imported, since start-up time is recovery time.
     for name in args[:1] if args and args[0] in _COMMANDS else _COMMANDS:
-        command = getattr(import_module(f"{__name__}.{name}"), name)
+        command = getattr(import_module(f"{__name__}.commands.{name}"), name)
         app.command(rich_help_panel=_COMMANDS[name])(command)
     return app
 

@@ -76,6 +76,6 @@ async def idle_engine(config: Config) -> AsyncIterator[Engine]:
 
 @asynccontextmanager
 async def acting(file: Path | None, store: str | None) -> AsyncIterator[Operator]:
-    async with idle_engine(resolve(file, Flags(store=store, platforms=True))) as engine:
+    async with idle_engine(resolve(Flags(config=file, store=store), starts_nothing=True)) as engine:
         await engine.context.store.open()
         yield Operator(engine)

@@ -1,7 +1,9 @@
 """The config that a command works with: a file, flags, both, or nothing at all."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,27 +65,42 @@ PLATFORMS = tuple(_PLATFORM_VARIABLES)
 
 @dataclass(frozen=True, kw_only=True)
 class Flags:
-    agent: str | None = None
-    model: str | None = None
-    allow: tuple[str, ...] = ()
-    store: str | None = None
-    port: int | None = None
-    platforms: bool = False
-    """Take up the environment's platforms even with no agent: for commands that start nothing."""
-    folder: Path | None = None
-    """What the file's paths are relative to, where that is not its own folder."""
+    """The options that make up a config, or change one."""
+
+    config: ConfigOption = None
+    agent: AgentOption = None
+    model: ModelOption = None
+    allow: AllowOption = None
+    store: StoreOption = None
+    port: PortOption = None
+
+
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each field of `Flags`, gathered in its first argument."""
+    _, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(Flags).parameters
+
+    @wraps(command)
+    def gather(**given: Any) -> None:
+        command(Flags(**{name: given.pop(name) for name in shared}), **given)
+
+    gather.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    gather.__annotations__ = command.__annotations__ | Flags.__annotations__
+    return gather
 
 
 def chosen_file(file: Path | None) -> Path | None:
     return DEFAULT_FILE if file is None and DEFAULT_FILE.exists() else file
 
 
-def resolve(file: Path | None, flags: Flags | None = None) -> Config:
-    """Flags win over the file. Without a file, the config has an empty `source`."""
-    flags = flags or Flags()
-    file = chosen_file(file)
-    folder = flags.folder or (file.parent if file else Path())
-    data = read_settings(file) if file else _without_a_file(flags)
+def resolve(flags: Flags, *, folder: Path | None = None, starts_nothing: bool = False) -> Config:
+    """Flags win over the file. Without a file, the config has an empty `source`.
+
+    `folder` is what the file's paths are relative to, where that is not its own folder.
+    """
+    file = chosen_file(flags.config)
+    folder = folder or (file.parent if file else Path())
+    data = read_settings(file) if file else _without_a_file(flags, starts_nothing)
     if flags.agent or flags.model:
         _table(data, "agents")["default"] = _openai_agent(flags, environment(folder))
     if flags.store:
@@ -102,14 +119,14 @@ def _table(data: dict[str, Any], name: str) -> dict[str, Any]:
     return table
 
 
-def _without_a_file(flags: Flags) -> dict[str, Any]:
+def _without_a_file(flags: Flags, starts_nothing: bool) -> dict[str, Any]:
     try:
         secret = kept_secret(LOCAL_SECRET)
     except OSError as error:
         raise ConfigError(f"cannot write {LOCAL_SECRET}: {error.strerror}") from None
     adapters: dict[str, Any] = {LOCAL_ADAPTER: {"type": "webhook", "secret": secret}, "web": {}}
     # A token that happens to be exported must not hand a real bot to the echo agent.
-    if flags.agent or flags.allow or flags.platforms:
+    if flags.agent or flags.allow or starts_nothing:
         variables = environment(Path())
         for platform in platforms_in(variables):
             adapters[platform] = _platform_table(platform, variables)
@@ -148,7 +165,7 @@ def _openai_agent(flags: Flags, variables: dict[str, str]) -> dict[str, Any]:
     return {"type": "openai", "base_url": flags.agent, "model": flags.model, "api_key": key}
 
 
-def _allow(adapters: dict[str, Any], ids: tuple[str, ...]) -> None:
+def _allow(adapters: dict[str, Any], ids: list[str]) -> None:
     for name in adapters:
         table = _table(adapters, name)
         if "allow" in table or table.get("type", name) not in ("web", "webhook"):

@@ -123,4 +123,4 @@ async def test_the_start_up_line_holds_the_token_only_on_a_terminal(tmp_path):
 
 def test_allow_leaves_the_web_chat_open(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert resolve(None, Flags(allow=("7",))).adapters["web"].settings.allow == {"*"}
+    assert resolve(Flags(allow=["7"])).adapters["web"].settings.allow == {"*"}

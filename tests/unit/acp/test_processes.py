@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from tests.fakes.acp_agent import is_alive, reply
 from tests.unit.acp.helpers import Chat, hangs, keeps_then_hangs, stop, until
 from turnkeeper import AgentError, AgentInterrupted, Alive, Evidence, Limits
-from turnkeeper_adapters.agents.acp import AcpAgent, orphans, supervisor, wire
+from turnkeeper_adapters.agents.acp import AcpAgent, supervisor, wire
 
 
 @pytest.fixture
@@ -182,11 +182,11 @@ async def test_orphans_end_before_any_start_and_strangers_are_spared(chat, fake,
 
 
 async def test_a_gateway_that_its_agent_started_does_not_end_itself(host):
-    tag = orphans.family(host.state_dir, "default")
-    script = f"import {orphans.__name__} as it; print(it.end_tagged({tag!r}))"
+    tag = supervisor.family(host.state_dir, "default")
+    script = f"import {supervisor.__name__} as it; print(it.end_tagged({tag!r}))"
     shell = await asyncio.create_subprocess_exec(
         *("sh", "-c", '"$0" -c "$1"; echo alive', sys.executable, script),
-        env={**os.environ, orphans.TAG: tag + "1/"},
+        env={**os.environ, supervisor.TAG: tag + "1/"},
         stdout=asyncio.subprocess.PIPE,
     )
     assert (await shell.communicate())[0].split() == [b"0", b"alive"]

@@ -1,5 +1,6 @@
 """A session's live updates as events, and what they leave open: tools, work and questions."""
 
+import json
 import mimetypes
 import secrets
 from base64 import b64decode
@@ -7,13 +8,14 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from turnkeeper import Alive, Ask, File, Text, Tool, Work
-from turnkeeper_adapters.agents.acp import permissions
+from turnkeeper import Alive, Ask, File, Text, Tool, Work, well_formed
 from turnkeeper_adapters.agents.acp.feed import Feed, Gap
-from turnkeeper_adapters.agents.acp.wire import Json, RequestId, table_at, text_at
+from turnkeeper_adapters.agents.acp.wire import CANCELLED, Json, RequestId, table_at, text_at
 
 _MOST_OPEN = 200
 _LONGEST_ID = 200
+_LONGEST_TITLE = 200
+_LONGEST_INPUT = 1500
 
 
 class _Call(Struct, frozen=True):
@@ -23,9 +25,7 @@ class _Call(Struct, frozen=True):
     """False if only a permission request named it, and so its end may never be reported."""
 
     def updated(self, update: Json) -> "_Call":
-        return _Call(
-            permissions.title_of(update) or self.title, permissions.input_of(update) or self.given
-        )
+        return _Call(_title_of(update) or self.title, _input_of(update) or self.given)
 
 
 class _Question(Struct, frozen=True):
@@ -75,7 +75,7 @@ class Activity:
 
     def ask(self, request_id: RequestId, params: Json) -> None:
         if len(self._questions) >= _MOST_OPEN:
-            self._answer(request_id, permissions.CANCELLED)
+            self._answer(request_id, CANCELLED)
             return
         tool = table_at(params, "toolCall")
         tool_id = _tool_id(tool)
@@ -83,12 +83,12 @@ class Activity:
         call = (self._tools.get(tool_id) or self._work.get(tool_id) or _Call()).updated(tool)
         ask_id = secrets.token_hex(8)  # The agent's own ids repeat after a restart.
         self._questions[ask_id] = _Question(request_id, params.get("options"), tool_id, call.title)
-        self._feed.put(Ask(ask_id, permissions.question(call.title, call.given)))
+        self._feed.put(Ask(ask_id, _question_for_the_chat(call.title, call.given)))
 
     def decide(self, ask_id: str, *, approved: bool) -> None:
         if (question := self._questions.pop(ask_id, None)) is None:
             return
-        self._answer(question.request_id, permissions.choice(question.options, approved=approved))
+        self._answer(question.request_id, _chosen_option(question.options, approved=approved))
         self._feed.put(Alive())
         self._feed.put(Gap())
         tool_id = question.tool_id
@@ -115,7 +115,7 @@ class Activity:
     def _withdraw_questions(self) -> None:
         while self._questions:
             _, question = self._questions.popitem()
-            self._answer(question.request_id, permissions.CANCELLED)
+            self._answer(question.request_id, CANCELLED)
             self._end_call(question.tool_id)
 
     def _take_tool(self, tool_id: str, update: Json) -> None:
@@ -177,3 +177,30 @@ def _file(stem: str, media_type: str, data: str) -> File | Text:
         return File(name, media_type or "application/octet-stream", b64decode(data))
     except ValueError:
         return Text(f"[The agent sent {name}, which could not be decoded.]")
+
+
+def _title_of(tool: Json) -> str:
+    return " ".join(text_at(tool, "title").split())[:_LONGEST_TITLE]
+
+
+def _input_of(tool: Json) -> str:
+    """On one line, and honest about what it leaves out: people approve what they read here."""
+    given = tool.get("rawInput") or tool.get("locations")
+    shown = well_formed(json.dumps(given, ensure_ascii=False)) if given else ""
+    if (left_out := len(shown) - _LONGEST_INPUT) > 0:
+        return f"{shown[:_LONGEST_INPUT]}… ({left_out} more characters are not shown)"
+    return shown
+
+
+def _question_for_the_chat(title: str, given: str) -> str:
+    return "\n".join(filter(None, [title or "A tool without a name", given]))
+
+
+def _chosen_option(options: object, *, approved: bool) -> Json:
+    """By kind, since ids and order vary. One decision lasts longer only if it has to."""
+    verb = "allow" if approved else "reject"
+    for kind in (f"{verb}_once", f"{verb}_always"):
+        for option in options if isinstance(options, list) else ():
+            if text_at(option, "kind") == kind:
+                return {"outcome": {"outcome": "selected", "optionId": text_at(option, "optionId")}}
+    return CANCELLED

@@ -8,9 +8,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from turnkeeper import AgentEvent, AgentHost, AgentInterrupted, Alive, Bound, Evidence, TurnRequest
-from turnkeeper_adapters.agents.acp.blocks import encode_prompt
+from turnkeeper_adapters.agents.acp.blocks import LinkedFiles, encode_prompt
 from turnkeeper_adapters.agents.acp.conversation import Conversation
-from turnkeeper_adapters.agents.acp.files import LinkedFiles
 from turnkeeper_adapters.agents.acp.settings import AcpSettings
 from turnkeeper_adapters.agents.acp.supervisor import Supervisor
 

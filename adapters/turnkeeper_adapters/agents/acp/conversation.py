@@ -8,14 +8,18 @@ from time import monotonic
 
 from turnkeeper import AgentError, AgentEvent, AgentHost, AgentInterrupted, Alive, TurnRequest
 from turnkeeper_adapters.agents.acp.activity import Activity
-from turnkeeper_adapters.agents.acp.answer import Answer
-from turnkeeper_adapters.agents.acp.failures import Failure, rejection
-from turnkeeper_adapters.agents.acp.feed import Feed, Gap
+from turnkeeper_adapters.agents.acp.feed import Answer, Feed, Gap
 from turnkeeper_adapters.agents.acp.opening import Binding, Opened, Opener
-from turnkeeper_adapters.agents.acp.permissions import CANCELLED
-from turnkeeper_adapters.agents.acp.process import AgentProcess
+from turnkeeper_adapters.agents.acp.process import AgentProcess, Failure, rejection
 from turnkeeper_adapters.agents.acp.settings import AcpSettings
-from turnkeeper_adapters.agents.acp.wire import NOT_FOUND, Json, Reply, RequestId, text_at
+from turnkeeper_adapters.agents.acp.wire import (
+    CANCELLED,
+    NOT_FOUND,
+    Json,
+    Reply,
+    RequestId,
+    text_at,
+)
 
 _HEARTBEAT = 0.25
 

@@ -6,8 +6,7 @@ from pathlib import Path
 import msgspec
 
 from turnkeeper import Evidence
-from turnkeeper_adapters.agents.acp.failures import rejection
-from turnkeeper_adapters.agents.acp.process import AgentProcess, Tenant
+from turnkeeper_adapters.agents.acp.process import AgentProcess, Tenant, rejection
 from turnkeeper_adapters.agents.acp.replay import Replay
 from turnkeeper_adapters.agents.acp.wire import (
     AUTH_REQUIRED,

@@ -1,17 +1,17 @@
-"""One agent process, and the routing of what it says to the conversations that it has loaded."""
+"""One agent process: the routing of what it says to its conversations, and what its errors mean."""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from turnkeeper import AgentError, AgentHost, AgentInterrupted
 from turnkeeper_adapters.agents.acp.capabilities import HELLO, Capabilities, read_capabilities
-from turnkeeper_adapters.agents.acp.failures import Failure, death, rejection
-from turnkeeper_adapters.agents.acp.permissions import CANCELLED
 from turnkeeper_adapters.agents.acp.settings import AcpSettings
 from turnkeeper_adapters.agents.acp.wire import (
+    AUTH_REQUIRED,
+    CANCELLED,
     Connection,
     Json,
     Reply,
@@ -23,6 +23,7 @@ from turnkeeper_adapters.agents.failures import as_detail, unusable
 
 # Time to finish writing its history, which some agents do in the background.
 _EXIT_GRACE = 0.5
+Failure: TypeAlias = AgentError | AgentInterrupted
 
 
 class Tenant(Protocol):
@@ -167,7 +168,7 @@ class AgentProcess:
 
     def on_hang_up(self) -> None:
         exit_code, stderr = self.connection.exit_code, self.connection.stderr_tail
-        self._crash(death(exit_code, stderr, had_started=self._started.done()))
+        self._crash(_death(exit_code, stderr, had_started=self._started.done()))
 
     def _crash(self, failure: Failure) -> None:
         if not self.failure:
@@ -193,7 +194,7 @@ class AgentProcess:
             )
         except OSError as error:
             raise AgentError(
-                f"cannot run {command[0]}: {error.strerror}; install it, or mend command"
+                f"cannot run {command[0]}: {error.strerror}; install it, or fix command"
             ) from None
 
     async def _initialize(self) -> None:
@@ -202,3 +203,29 @@ class AgentProcess:
             raise rejection("initialize", reply, retry=False)
         self.capabilities = read_capabilities(reply.result)
         self._started.set_result(None)
+
+
+def rejection(method: str, reply: Reply, *, retry: bool) -> AgentError:
+    detail = as_detail(reply.said)
+    if reply.code == AUTH_REQUIRED:
+        return AgentError(
+            "the agent needs authentication: log in with its own command as the gateway's user,"
+            " or give it its key with env or pass_env",
+            detail=detail,
+        )
+    reason = f"the agent answered {method} with error {reply.code}"
+    return AgentError(reason, retry=retry, detail=detail)
+
+
+def _death(exit_code: int | None, stderr: bytes, *, had_started: bool) -> Failure:
+    if exit_code is not None and exit_code < 0:
+        return AgentInterrupted(f"the agent's process was ended by signal {-exit_code}")
+    what = "closed its output" if exit_code is None else f"exited with code {exit_code}"
+    if had_started:
+        return AgentInterrupted(f"the agent's process {what}")
+    # Worth another try, since a process that handles a signal exits in the same way.
+    return AgentError(
+        f"the agent's process {what} before it answered initialize; try its command by hand",
+        retry=True,
+        detail=as_detail(stderr),
+    )

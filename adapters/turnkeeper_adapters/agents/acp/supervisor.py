@@ -1,19 +1,34 @@
-"""When an agent's processes start: on first use, after any orphans, and with backoff."""
+"""Starting an agent's processes, on first use and with backoff, and ending them wherever they are.
+
+Pids are reused, and tools leave their process group. The environment is inherited all the way
+down, so each agent process gets a tag there, and a process without that tag is never touched.
+"""
 
 import asyncio
 import os
 import secrets
+import time
+from contextlib import suppress
+from hashlib import sha256
 from itertools import count
+from pathlib import Path
 from time import monotonic
 
+import psutil
+
 from turnkeeper import AgentHost, AgentInterrupted
-from turnkeeper_adapters.agents.acp import orphans
 from turnkeeper_adapters.agents.acp.process import AgentProcess
 from turnkeeper_adapters.agents.acp.settings import AcpSettings
 
 _BACKOFFS = (0, 0.5, 1, 2, 5, 10)
 _CALM = 60
 """A crash this long after the last one counts as the first."""
+TAG = "TURNKEEPER_AGENT_TAG"
+
+_GRACE = 0.4
+_POLL = 0.02
+# A process can fork between a scan and its signal.
+_MOST_SCANS = 5
 
 
 class Supervisor:
@@ -56,7 +71,7 @@ class Supervisor:
                 process.stop()
             await asyncio.gather(*(process.let_exit() for process in lives))
             if lives:  # One scan for all of them.
-                await asyncio.to_thread(orphans.end_tagged, self._family + self._boot)
+                await asyncio.to_thread(end_tagged, self._family + self._boot)
         finally:
             for process in lives:
                 process.connection.close()
@@ -71,12 +86,10 @@ class Supervisor:
             return
         tag = f"{self._family}{self._boot}/{next(self._serials)}/"
         try:
-            await process.live(
-                self.cwd, self._settings.environment(os.environ) | {orphans.TAG: tag}
-            )
+            await process.live(self.cwd, self._settings.environment(os.environ) | {TAG: tag})
             await process.let_exit()
             if not self._is_closed:
-                await asyncio.to_thread(orphans.end_tagged, tag)
+                await asyncio.to_thread(end_tagged, tag)
         finally:
             process.connection.close()
         if process.has_crashed:
@@ -91,6 +104,49 @@ class Supervisor:
 
     async def _end_orphans(self) -> None:
         host = self._host
-        self._family = await asyncio.to_thread(orphans.family, host.state_dir, host.name)
-        if ended := await asyncio.to_thread(orphans.end_tagged, self._family):
+        self._family = await asyncio.to_thread(family, host.state_dir, host.name)
+        if ended := await asyncio.to_thread(end_tagged, self._family):
             host.warn("ended processes that an earlier gateway left behind", count=ended)
+
+
+def family(state_dir: Path, agent: str) -> str:
+    """How every tag of this agent on this replica begins, across restarts. It reads the disk."""
+    folder = state_dir.stat()  # Containers on one host can use the same path for different folders.
+    identity = repr((str(state_dir.resolve()), folder.st_dev, folder.st_ino, agent))
+    return sha256(identity.encode()).hexdigest()[:24] + "/"
+
+
+def end_tagged(prefix: str) -> int:
+    """End each process whose tag begins with `prefix`, and count them. It blocks."""
+    ended: set[int] = set()
+    for scan in range(_MOST_SCANS):
+        if not (found := _tagged(prefix)):
+            break
+        for process in found:
+            with suppress(psutil.Error):  # psutil refuses a pid that has been reused.
+                process.kill() if scan else process.terminate()
+            ended.add(process.pid)
+        deadline = time.monotonic() + _GRACE
+        while any(map(_is_running, found)) and time.monotonic() < deadline:
+            time.sleep(_POLL)
+    return len(ended)
+
+
+def _tagged(prefix: str) -> list[psutil.Process]:
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.environ().get(TAG, "").startswith(prefix):
+                found.append(process)
+    # A gateway that its own agent has restarted inherits the tag, as does the shell between them.
+    spared = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())} if found else ()
+    return [process for process in found if process.pid not in spared]
+
+
+def _is_running(process: psutil.Process) -> bool:
+    # Not `wait`, which would take a child's exit status from asyncio.
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -16,6 +16,8 @@ from turnkeeper import BadInput, Limits, parse_json, well_formed
 Json: TypeAlias = dict[str, Any]
 RequestId: TypeAlias = int | str
 
+CANCELLED: Json = {"outcome": {"outcome": "cancelled"}}
+
 AUTH_REQUIRED = -32000
 NOT_FOUND = -32002
 UNKNOWN_METHOD = -32601

@@ -2,25 +2,27 @@
 
 import asyncio
 import sqlite3
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeVar, TypeVarTuple
+from queue import SimpleQueue
+from typing import Any, TypeVar, TypeVarTuple
 
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import StoreOptions, StoreUnavailable
 from turnkeeper.store import limits
 from turnkeeper.store.sqlite.transaction import Transaction
-from turnkeeper.store.sqlite.worker import Worker
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
 SCHEMA_VERSION = 1
 OLDEST_SQLITE = (3, 35)
+_Job = tuple[Callable[[], object], asyncio.Future[Any]]
 
 
 class Database:
@@ -130,3 +132,52 @@ def _use_wal(connection: sqlite3.Connection) -> None:
 
 def _version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+class Worker:
+    """A thread that runs calls in order.
+
+    An executor would do, but its two futures and their locks take as long as a small transaction.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
+
+    def run(self, call: Callable[[], T]) -> asyncio.Future[T]:
+        """A call whose future is cancelled before it begins is left out."""
+        if self._thread.ident is None:
+            self._thread.start()
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._jobs.put((call, future))
+        return future
+
+    def stop(self) -> None:
+        """End the thread after the calls that it has been given."""
+        self._jobs.put(None)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            _perform(*job)
+            del job  # It may hold a file's bytes, and the next may be long in coming.
+
+
+def _perform(call: Callable[[], object], future: asyncio.Future[Any]) -> None:
+    if future.cancelled():
+        return
+    result = failure = None
+    try:
+        result = call()
+    except Exception as error:  # noqa: BLE001 - it is raised in the caller
+        failure = error
+    with suppress(RuntimeError):  # The loop has closed.
+        future.get_loop().call_soon_threadsafe(_settle, future, result, failure)
+
+
+def _settle(future: asyncio.Future[Any], result: object, failure: Exception | None) -> None:
+    if future.cancelled():
+        return
+    if failure is None:
+        future.set_result(result)
+    else:
+        future.set_exception(failure)

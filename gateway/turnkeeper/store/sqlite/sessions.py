@@ -7,7 +7,7 @@ from msgspec import Struct, msgpack
 
 from turnkeeper.ports.store import Claim, Mail, Scan
 from turnkeeper.store.sqlite import leases
-from turnkeeper.store.sqlite.sweep import sweep
+from turnkeeper.store.sqlite.deleting import sweep
 from turnkeeper.store.sqlite.transaction import LIVE, Transaction
 
 

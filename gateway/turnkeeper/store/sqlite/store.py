@@ -21,7 +21,7 @@ from turnkeeper.store import limits
 from turnkeeper.store.batching import Accept, Batcher, Underway
 from turnkeeper.store.sqlite import files, leases, messages, sessions, state
 from turnkeeper.store.sqlite.database import Database
-from turnkeeper.store.sqlite.erase import erase
+from turnkeeper.store.sqlite.deleting import erase
 from turnkeeper.store.sqlite.transaction import Transaction
 from turnkeeper.store.sqlite.writes import Write, write_all
 

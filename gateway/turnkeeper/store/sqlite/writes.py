@@ -6,7 +6,7 @@ from turnkeeper.ports.store import Commit
 from turnkeeper.store.batching import Accept
 from turnkeeper.store.sqlite.accept import accept_all
 from turnkeeper.store.sqlite.commit import commit_all
-from turnkeeper.store.sqlite.sweep import sweep
+from turnkeeper.store.sqlite.deleting import sweep
 from turnkeeper.store.sqlite.transaction import Transaction
 
 Write = Accept | Commit

@@ -10,39 +10,25 @@ from rich.text import Text
 from turnkeeper.cli import display
 from turnkeeper.cli.access import idle_engine
 from turnkeeper.cli.display import counted, styled
-from turnkeeper.cli.setup import (
-    AgentOption,
-    AllowOption,
-    ConfigOption,
-    Flags,
-    ModelOption,
-    PortOption,
-    StoreOption,
-    resolve,
-)
+from turnkeeper.cli.setup import Flags, resolve, with_flags
 from turnkeeper.cli.terminal import JsonOption, print_json
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.operator.checks import Finding, examine
 
 
+@with_flags
 def doctor(
+    flags: Flags,
     timeout: Annotated[
         float,
         typer.Option(metavar="SECONDS", min=0.1, help="How long each platform and agent has."),
     ] = 20,
     as_json: JsonOption = False,
-    config: ConfigOption = None,
-    agent: AgentOption = None,
-    model: ModelOption = None,
-    allow: AllowOption = None,
-    store: StoreOption = None,
-    port: PortOption = None,
 ) -> None:
     """Check the config, the store, the port, and each platform and agent."""
-    flags = Flags(agent=agent, model=model, allow=tuple(allow or ()), store=store, port=port)
     try:
         with display.waiting("Checking…"):
-            findings = asyncio.run(_examine(resolve(config, flags), timeout))
+            findings = asyncio.run(_examine(resolve(flags), timeout))
     except ConfigError as error:
         if as_json:
             bad = [Finding(subject="config", status="failed", detail=it) for it in error.problems]

@@ -15,39 +15,21 @@ import typer
 from structlog.typing import FilteringBoundLogger
 
 from turnkeeper.app import Gateway
-from turnkeeper.cli.setup import (
-    LOCAL_ADAPTER,
-    LOCAL_SECRET,
-    AgentOption,
-    AllowOption,
-    ConfigOption,
-    Flags,
-    ModelOption,
-    PortOption,
-    StoreOption,
-    resolve,
-)
+from turnkeeper.cli.setup import LOCAL_ADAPTER, LOCAL_SECRET, Flags, resolve, with_flags
 from turnkeeper.config import Config
 from turnkeeper.logs import process_logger
 from turnkeeper.redaction import Redactor
 from turnkeeper.systemd import notify_systemd
 
 
+@with_flags
 def run(
-    config: ConfigOption = None,
-    agent: AgentOption = None,
-    model: ModelOption = None,
-    allow: AllowOption = None,
-    store: StoreOption = None,
-    port: PortOption = None,
+    flags: Flags,
     # For `drill`, whose scratch config holds an agent table written for another folder.
     folder: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the gateway. With no config at all, it serves a slow echo agent on loopback."""
-    flags = Flags(
-        agent=agent, model=model, allow=tuple(allow or ()), store=store, port=port, folder=folder
-    )
-    settings = resolve(config, flags)
+    settings = resolve(flags, folder=folder)
     raise_open_file_limit()
     with process_logger(settings.log.level, Redactor(settings.secrets())) as log:
         _new_loop().run_until_complete(_serve(settings, log))
