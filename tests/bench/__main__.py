@@ -8,7 +8,7 @@ from pathlib import Path
 import uvloop
 
 from tests.bench import recovery, scale, throughput
-from tests.bench.sites import STORES
+from tests.bench.rig.sites import STORES
 from tests.bench.table import render
 from turnkeeper.cli.commands.run import raise_open_file_limit
 

@@ -6,9 +6,9 @@ import time
 from collections import Counter
 from statistics import median
 
-from tests.bench.sites import STORES, new_site
+from tests.bench.rig.sites import STORES, new_site
+from tests.bench.rig.world import chats
 from tests.bench.table import Row
-from tests.bench.world import chats
 from tests.e2e.harness import EmbeddedGateway
 from turnkeeper.config.tables import Recovery
 

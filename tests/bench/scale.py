@@ -6,9 +6,9 @@ from collections import defaultdict
 from contextlib import AsyncExitStack, asynccontextmanager
 from statistics import median
 
-from tests.bench.sites import STORES, new_site
+from tests.bench.rig.sites import STORES, new_site
+from tests.bench.rig.world import ANSWER, QUESTION, chats
 from tests.bench.table import Row, alternately
-from tests.bench.world import ANSWER, QUESTION, chats
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.ids import Route, make_key
 from turnkeeper.core.record.message import FORMAT, Message

@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager, nullcontext
 from statistics import median
 from typing import NamedTuple
 
-from tests.bench.sites import STORES, new_site
+from tests.bench.rig.sites import STORES, new_site
+from tests.bench.rig.tools import tool
+from tests.bench.rig.world import chats
 from tests.bench.table import Row, alternately
-from tests.bench.tools import tool
-from tests.bench.world import chats
 from tests.upgrade.release import released_tree
 
 RELEASED = {f"released-{store}": store for store in STORES}

@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from tests.e2e.harness import WEBHOOK
 from tests.fakes.proxy import Proxy
-from tests.fakes.redis_sentinel import SERVICE, RedisSentinel
-from tests.fakes.redis_server import wait_until
+from tests.fakes.redis.sentinel import SERVICE, RedisSentinel
+from tests.fakes.redis.server import wait_until
 from tests.upgrade.release import TreeProcess
 from turnkeeper import Config
 from turnkeeper.app import store_for

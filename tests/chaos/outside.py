@@ -9,7 +9,7 @@ from contextlib import suppress
 import aiohttp
 from msgspec.json import encode
 
-from tests.bench.wire import Server
+from tests.bench.rig.wire import Server
 from tests.chaos.checker import Violation, answer_to
 from tests.e2e.harness import SECRET
 

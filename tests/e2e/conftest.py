@@ -6,7 +6,7 @@ import pytest
 from tests.e2e.harness import WEBHOOK, EmbeddedGateway, GatewayProcess, merged
 from tests.fakes.http_agent import FakeHttpAgent
 from tests.fakes.receiver import Receiver
-from tests.fakes.redis_server import RedisServer
+from tests.fakes.redis.server import RedisServer
 from tests.fakes.telegram import FakeTelegram
 
 

@@ -2,7 +2,7 @@ import re
 import sys
 from pathlib import Path
 
-from tests.contract.support import item
+from tests.contract.store.support import item
 from tests.e2e.harness import SECRET, GatewayProcess
 
 PAGE = Path(__file__).parents[2] / "docs/embedding.md"

@@ -3,7 +3,7 @@
 import json
 
 from tests.e2e.harness import ADMIN_TOKEN, SECRET
-from tests.fakes.redis_server import RedisServer, free_port
+from tests.fakes.redis.server import RedisServer, free_port
 
 LEAKY = """
 import os

@@ -10,7 +10,7 @@ from tests.e2e.harness import WEBHOOK, GatewayProcess, eventually
 from tests.fakes.acp_agent import is_alive
 from tests.fakes.openai_server import FakeOpenAI
 from tests.fakes.receiver import Receiver
-from tests.real import acp_agents
+from tests.real.programs import acp_agents
 from turnkeeper.core.text.notices import DEFAULT_NOTICES
 
 pytestmark = pytest.mark.timeout(600)

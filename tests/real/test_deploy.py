@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 from tests.e2e.harness import ADMIN_TOKEN, SECRET, TURNKEEPER, GatewayProcess, merged
-from tests.fakes.redis_server import RedisServer, installed
-from tests.real.conda import conda_bin
+from tests.fakes.redis.server import RedisServer, installed
+from tests.real.programs.conda import conda_bin
 from turnkeeper import Config
 
 pytestmark = pytest.mark.timeout(900)  # A test may have to install its tool.

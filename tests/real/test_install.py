@@ -10,7 +10,7 @@ import pytest
 from tests.e2e.behaviours import held_at_first
 from tests.e2e.harness import GatewayProcess
 from tests.fakes.http_agent import FakeHttpAgent
-from tests.fakes.redis_server import RedisServer
+from tests.fakes.redis.server import RedisServer
 from tests.fakes.telegram import FakeTelegram
 
 ROOT = Path(__file__).parents[2]

@@ -11,7 +11,7 @@ from tests.e2e.behaviours import held_at_first
 from tests.e2e.harness import WEBHOOK, GatewayProcess, eventually
 from tests.fakes.http_agent import FakeHttpAgent
 from tests.fakes.telegram import FakeTelegram
-from tests.real.prometheus import program, scraping
+from tests.real.programs.prometheus import program, scraping
 
 pytestmark = pytest.mark.timeout(900)  # The first test may have to fetch Prometheus.
 

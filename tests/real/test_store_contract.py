@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 from msgspec.structs import replace
 
-from tests.contract import (
+from tests.contract.store import (
     test_accept,
     test_commit,
     test_files,
@@ -14,14 +14,14 @@ from tests.contract import (
     test_messages,
     test_retention,
 )
-from tests.contract.conftest import namespace, new_store, store  # noqa: F401
-from tests.contract.test_retention import brief, expire  # noqa: F401
-from tests.fakes.redis_acl import add_sentinel_user, add_user
-from tests.fakes.redis_cluster import RedisCluster
-from tests.fakes.redis_sentinel import RedisSentinel
-from tests.fakes.redis_server import RedisServer
-from tests.fakes.redis_tls import Certificates
-from tests.real.conda import valkey_program
+from tests.contract.store.conftest import namespace, new_store, store  # noqa: F401
+from tests.contract.store.test_retention import brief, expire  # noqa: F401
+from tests.fakes.redis.acl import add_sentinel_user, add_user
+from tests.fakes.redis.cluster import RedisCluster
+from tests.fakes.redis.sentinel import RedisSentinel
+from tests.fakes.redis.server import RedisServer
+from tests.fakes.redis.tls import Certificates
+from tests.real.programs.conda import valkey_program
 from turnkeeper.store import open_store
 
 DEPLOYMENTS = ["sentinel", "cluster", "tls-acl", "sentinel-tls-acl", "cluster-tls-acl"]

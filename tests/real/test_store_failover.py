@@ -6,11 +6,11 @@ from contextlib import aclosing
 
 import pytest
 
-from tests.contract.conftest import connect  # noqa: F401
-from tests.contract.support import LONG, commit_for, item, retried, start, until
-from tests.fakes.redis_cluster import RedisCluster
-from tests.fakes.redis_sentinel import SERVICE, RedisSentinel
-from tests.real.conda import valkey_program
+from tests.contract.store.conftest import connect  # noqa: F401
+from tests.contract.store.support import LONG, commit_for, item, retried, start, until
+from tests.fakes.redis.cluster import RedisCluster
+from tests.fakes.redis.sentinel import SERVICE, RedisSentinel
+from tests.real.programs.conda import valkey_program
 from turnkeeper.ports.store import Committed, Fenced
 
 # ruff: noqa: F811

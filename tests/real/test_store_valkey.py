@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.contract.conftest import connect  # noqa: F401
-from tests.contract.test_redis_replication import *  # noqa: F403
-from tests.real.conda import valkey_program
+from tests.contract.store.conftest import connect  # noqa: F401
+from tests.contract.store.redis.test_replication import *  # noqa: F403
+from tests.real.programs.conda import valkey_program
 
 
 @pytest.fixture

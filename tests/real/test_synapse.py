@@ -10,8 +10,8 @@ import pytest
 from tests.e2e.harness import GatewayProcess
 from tests.fakes.http_agent import FakeHttpAgent, reply
 from tests.fakes.proxy import Proxy
-from tests.real.matrix_user import MatrixUser
-from tests.real.synapse import Synapse
+from tests.real.programs.matrix_user import MatrixUser
+from tests.real.programs.synapse import Synapse
 
 pytestmark = pytest.mark.timeout(900)  # The first test may have to install Synapse.
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tests.bench.process import QuietProcess
+from tests.bench.rig.process import QuietProcess
 
 COMMIT = "7f25f5d"
 RELEASED_FORMAT = 1

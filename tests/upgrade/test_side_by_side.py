@@ -12,7 +12,7 @@ from functools import partial
 
 import pytest
 
-from tests.bench.wire import Server
+from tests.bench.rig.wire import Server
 from tests.chaos.checker import vacuities
 from tests.chaos.faults import Fault
 from tests.chaos.fleet import LEASE

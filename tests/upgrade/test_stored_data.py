@@ -4,7 +4,7 @@ import pytest
 
 from tests.e2e.harness import WEBHOOK, EmbeddedGateway
 from tests.fakes.receiver import Receiver
-from tests.fakes.redis_server import RedisServer
+from tests.fakes.redis.server import RedisServer
 from tests.upgrade import dumps
 from tests.upgrade.redating import redated
 from turnkeeper import File, HistoryEntry

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.e2e.harness import WEBHOOK, EmbeddedGateway
 from tests.fakes.receiver import Receiver
-from tests.fakes.redis_server import RedisServer
+from tests.fakes.redis.server import RedisServer
 from tests.upgrade import dumps
 from turnkeeper import (
     AgentError,

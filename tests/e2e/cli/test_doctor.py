@@ -6,7 +6,7 @@ from tests.e2e.cli.platforms import every_platform
 from tests.e2e.harness import WEBHOOK, merged
 from tests.fakes.acp_agent import FakeAcpAgent
 from tests.fakes.openai_server import FakeOpenAI
-from tests.fakes.redis_server import free_port
+from tests.fakes.redis.server import free_port
 
 SOUND = {"server": {"port": 0}, "agents": {"echo": {}}, "adapters": {"api": WEBHOOK}}
 

@@ -13,8 +13,8 @@ from tests.e2e.behaviours import held, reply
 from tests.e2e.harness import PATIENCE, TURNKEEPER, eventually
 from tests.fakes.acp_agent import FakeAcpAgent, is_alive
 from tests.fakes.acp_agent import reply as acp_reply
-from tests.fakes.redis_server import free_port
-from tests.unit.acp.helpers import keeps_then_hangs, until
+from tests.fakes.redis.server import free_port
+from tests.unit.agents.acp.helpers import keeps_then_hangs, until
 from turnkeeper import Outcome
 from turnkeeper.operator.drill.child import Child
 from turnkeeper.operator.drill.fates import Fate

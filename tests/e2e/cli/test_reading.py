@@ -4,7 +4,7 @@ import pytest
 
 from tests.e2e.behaviours import held
 from tests.e2e.harness import WEBHOOK
-from tests.fakes.redis_server import free_port
+from tests.fakes.redis.server import free_port
 from turnkeeper.operator.reports import MessageReport
 
 HOSTILE = "[bold]loud[/bold] :smile: \x1b]0;title\x07\x1b[2J\x9b31m \u202edrow"

@@ -4,7 +4,7 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from tests.e2e.harness import ADMIN_TOKEN, PATIENCE
-from tests.fakes.redis_server import installed
+from tests.fakes.redis.server import installed
 
 QUIET_FLAGS = [
     "--disable-gpu",

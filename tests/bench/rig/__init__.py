@@ -1,0 +1,1 @@
+"""What the benchmarks run on: processes, stores, the load and the other contenders."""

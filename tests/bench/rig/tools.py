@@ -1,0 +1,27 @@
+"""arq, SAQ and py-spy, in a virtual environment of their own: both queues pin an older redis."""
+
+import subprocess
+import sys
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+
+from filelock import FileLock
+
+_PINNED = ["arq==0.28.0", "saq[redis]==0.26.4", "py-spy==0.4.4"]
+_SAME_AS_OURS = ["aiohttp", "hiredis", "uvloop"]
+
+
+def tool(name):
+    """The path of a program in that environment, which is made on first use."""
+    packages = _PINNED + [f"{package}=={version(package)}" for package in _SAME_AS_OURS]
+    digest = sha256(repr((sys.version, packages)).encode()).hexdigest()[:8]
+    home = Path(__file__).parents[3] / ".cache" / f"bench-{digest}"
+    home.parent.mkdir(exist_ok=True)
+    with FileLock(f"{home}.lock"):
+        if not (done := home / "installed").exists():
+            subprocess.run([sys.executable, "-m", "venv", home], check=True)
+            pip = [home / "bin" / "python", "-m", "pip", "install", "--quiet", *packages]
+            subprocess.run(pip, check=True)
+            done.touch()
+    return str(home / "bin" / name)

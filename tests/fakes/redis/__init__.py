@@ -1,0 +1,1 @@
+"""Real Redis servers on loopback, in each topology."""

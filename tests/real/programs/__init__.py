@@ -1,0 +1,1 @@
+"""Other projects' programs, installed and run on loopback."""

@@ -1,0 +1,96 @@
+"""A real Prometheus on loopback, with one target and no Alertmanager."""
+
+import asyncio
+import json
+import shutil
+import subprocess
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import aiohttp
+from filelock import FileLock
+
+from tests.e2e.harness import eventually
+from tests.fakes.redis.server import free_port, installed
+
+_PREFIX = Path(__file__).parents[3] / ".cache" / "prometheus"
+
+
+def program(name):
+    """From the PATH, or else unpacked from Debian's package: conda-forge's has no promtool."""
+    if found := shutil.which(name):
+        return found
+    path = _PREFIX / "usr" / "bin" / name
+    _PREFIX.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{_PREFIX}.lock"):
+        for package in ("prometheus", "promtool"):  # Apart since Debian 13.
+            if not path.exists():
+                _unpack(package)
+    return path
+
+
+def _unpack(package):
+    with TemporaryDirectory() as folder:
+        subprocess.run([installed("apt-get"), "download", package], cwd=folder, check=True)
+        [archive] = Path(folder).glob("*.deb")
+        subprocess.run(["dpkg-deb", "--extract", archive, _PREFIX], check=True)
+
+
+class Prometheus:
+    def __init__(self, http):
+        self._http = http
+
+    async def api(self, path, **params):
+        async with self._http.get(f"/api/v1/{path}", params=params) as answer:
+            assert answer.status == 200, (params, await answer.text())
+            return (await answer.json())["data"]
+
+    async def query(self, expression):
+        return (await self.api("query", query=expression))["result"]
+
+    async def until(self, expression):
+        return await eventually(lambda: self.query(expression), expression)
+
+    async def rules(self):
+        return [rule for group in (await self.api("rules"))["groups"] for rule in group["rules"]]
+
+
+@asynccontextmanager
+async def scraping(port, rules, folder):
+    config = {
+        "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
+        "rule_files": [str(rules)],
+        "scrape_configs": [
+            {"job_name": "turnkeeper", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
+        ],
+    }
+    folder.mkdir()
+    (folder / "prometheus.yaml").write_text(json.dumps(config))
+    address = f"127.0.0.1:{free_port()}"
+    process = await asyncio.create_subprocess_exec(
+        program("prometheus"),
+        "--config.file=prometheus.yaml",
+        "--storage.tsdb.path=data",
+        f"--web.listen-address={address}",
+        f"--web.external-url=http://{address}",
+        cwd=folder,
+        env={},
+    )
+    try:
+        async with aiohttp.ClientSession(f"http://{address}") as http:
+
+            async def is_ready():
+                assert process.returncode is None, "Prometheus exited"
+                try:
+                    async with http.get("/-/ready") as answer:
+                        return answer.ok
+                except aiohttp.ClientError:
+                    return False
+
+            await eventually(is_ready, "Prometheus to start")
+            yield Prometheus(http)
+    finally:
+        if process.returncode is None:
+            process.kill()
+        await process.wait()
