@@ -58,11 +58,11 @@ def _import(name: str, config_dir: Path) -> ModuleType:
         return importlib.import_module(name)
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
-            mend = f"there is no module `{name}`; put it in {folder}, or install it"
+            fix = f"there is no module `{name}`; put it in {folder}, or install it"
         else:
             where = "" if isinstance(error, SyntaxError) else f" ({raised_at(error)})"
-            mend = f"mend `{name}`, whose import raised {type(error).__name__}: {error}{where}"
-        raise _bad(mend) from error
+            fix = f"fix `{name}`, whose import raised {type(error).__name__}: {error}{where}"
+        raise _bad(fix) from error
 
 
 def _is_async(function: Function) -> bool:
@@ -72,5 +72,5 @@ def _is_async(function: Function) -> bool:
     )
 
 
-def _bad(mend: str) -> SetupError:
-    return SetupError("target", mend)
+def _bad(fix: str) -> SetupError:
+    return SetupError("target", fix)

@@ -117,7 +117,7 @@ class Starter:
         try:
             parts = urlsplit(url)
         except ValueError:
-            return url  # The config's own check has the mend.
+            return url  # The config's own check has the fix.
         if "@" not in parts.netloc and not parts.query:
             return url
         self.new[variable] = url

@@ -1,4 +1,4 @@
-"""Config errors that name the file, the key and the mend."""
+"""Config errors that name the file, the key and the fix."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches

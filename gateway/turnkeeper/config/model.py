@@ -90,8 +90,8 @@ class Config:
         chosen = self.adapters[adapter].settings.agent
         if chosen is None:
             if len(self.agents) > 1 and "default" not in self.agents:
-                mend = f"say which agent answers here: {', '.join(self.agents)}"
-                raise ConfigError(f"adapters.{adapter}.agent: {mend}")
+                fix = f"say which agent answers here: {', '.join(self.agents)}"
+                raise ConfigError(f"adapters.{adapter}.agent: {fix}")
             return "default" if "default" in self.agents else next(iter(self.agents))
         return self._known_agent(chosen, f"adapters.{adapter}.agent")
 
@@ -145,8 +145,8 @@ def _notices(replaced: Mapping[str, str]) -> dict[str, str]:
             raise ConfigError(f"notices.{name}: write something, in at most {longest} characters")
         offered = placeholders(DEFAULT_NOTICES[name])
         for unknown in placeholders(text) - offered:
-            mend = nearest(unknown, offered)
-            raise ConfigError(f"notices.{name}: unknown placeholder {{{unknown}}}; {mend}")
+            fix = nearest(unknown, offered)
+            raise ConfigError(f"notices.{name}: unknown placeholder {{{unknown}}}; {fix}")
     return {**DEFAULT_NOTICES, **replaced}
 
 

@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 from typing import Any, Generic, TypeVar
 
 from turnkeeper.config.errors import ConfigError, checked, nearest
-from turnkeeper.config.tables import NAME, NAME_MEND
+from turnkeeper.config.tables import NAME, NAME_FIX
 from turnkeeper.ports.settings import Settings
 
 S = TypeVar("S", bound=Settings)
@@ -26,7 +26,7 @@ def plugins(section: str, tables: Mapping[str, Mapping[str, Any]]) -> dict[str, 
     for name, table in tables.items():
         place = f"{section}.{name}"
         if not NAME.fullmatch(name):
-            raise ConfigError(f"{place}: for the name, {NAME_MEND}")
+            raise ConfigError(f"{place}: for the name, {NAME_FIX}")
         values = dict(table)
         kind = values.pop("type", name)
         if isinstance(kind, type):  # From a program that embeds the gateway.

@@ -51,7 +51,7 @@ class StoreUrl:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Raises `ValueError` with the mend."""
+        """Raises `ValueError` with the fix."""
         scheme = text.partition("://")[0].lower()
         if scheme not in _SCHEMES:
             raise ValueError(

@@ -10,12 +10,12 @@ from turnkeeper.config.store_url import StoreUrl
 from turnkeeper.ports.settings import Duration, Limits, Secret, Settings
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
-NAME_MEND = 'use up to 64 letters, digits, "-", "_" and "."'
+NAME_FIX = 'use up to 64 letters, digits, "-", "_" and "."'
 
 
 def _name(value: str) -> str:
     if not NAME.fullmatch(value):
-        raise ValueError(NAME_MEND)
+        raise ValueError(NAME_FIX)
     return value
 
 

@@ -52,7 +52,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("case", REFUSALS)
-async def test_bad_input_is_refused_with_its_cause_and_can_be_mended(embed, case):
+async def test_bad_input_is_refused_with_its_cause_and_can_be_fixed(embed, case):
     data, status, cause = REFUSALS[case]
     gateway = await embed(limits=LIMITS)
 

@@ -97,7 +97,7 @@ def test_only_force_replaces_the_config_and_even_that_keeps_the_secrets(turnkeep
 
 
 @pytest.mark.parametrize(
-    ("flags", "mend"),
+    ("flags", "fix"),
     [
         (("--agent", URL), "--agent and --model go together"),
         (("--agent", "localhost", "--model", "m"), "write a URL like"),
@@ -107,7 +107,7 @@ def test_only_force_replaces_the_config_and_even_that_keeps_the_secrets(turnkeep
         (("--port", "70000"), "server.port"),
     ],
 )
-def test_bad_flags_write_nothing(turnkeeper, flags, mend):
+def test_bad_flags_write_nothing(turnkeeper, flags, fix):
     result = turnkeeper.here("init", *flags)
     assert (result.code, turnkeeper.files()) == (2, [])
-    assert mend in result.err
+    assert fix in result.err

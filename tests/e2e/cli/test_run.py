@@ -85,7 +85,7 @@ async def test_a_file_is_read_with_its_env_and_a_flag_wins_over_it(tmp_path, age
         (None, "cannot read bot.toml: No such file"),
     ],
 )
-def test_a_bad_config_exits_2_with_the_file_the_key_and_the_mend(turnkeeper, text, problem):
+def test_a_bad_config_exits_2_with_the_file_the_key_and_the_fix(turnkeeper, text, problem):
     if text is not None:
         (turnkeeper.folder / "bot.toml").write_text(text)
     result = turnkeeper.here("run", "--config", "bot.toml")
@@ -104,10 +104,10 @@ def test_a_token_without_its_companions_names_the_missing_variables(turnkeeper, 
 
 
 @pytest.mark.parametrize(
-    ("shares", "mend"),
+    ("shares", "fix"),
     [("port", "Choose another with --port"), ("state_dir", "give this one its own state_dir")],
 )
-async def test_a_second_gateway_exits_1_and_the_first_goes_on(embed, tmp_path, shares, mend):
+async def test_a_second_gateway_exits_1_and_the_first_goes_on(embed, tmp_path, shares, fix):
     first = await embed()
     clashes = {
         "port": {"server": {"port": first.port}},
@@ -118,7 +118,7 @@ async def test_a_second_gateway_exits_1_and_the_first_goes_on(embed, tmp_path, s
     code = await second.exited()
     await second.close()
     [line] = second.output.splitlines()
-    assert (code, line.startswith("error: "), mend in line) == (1, True, True)
+    assert (code, line.startswith("error: "), fix in line) == (1, True, True)
     assert (await first.ask("m1"))[0] == "answered"
 
 

@@ -32,7 +32,7 @@ async def test_openai_says_whether_the_model_is_listed(host, server, models, fin
 
 
 @pytest.mark.parametrize(
-    ("models", "api_key", "mend"),
+    ("models", "api_key", "fix"),
     [
         (["qwen", "llama3"], "k", "set `model` to one like 'llama3', 'qwen'"),
         ([], "k", "load 'llama'"),
@@ -40,9 +40,9 @@ async def test_openai_says_whether_the_model_is_listed(host, server, models, fin
         (["llama"], "wrong", "check `api_key`"),
     ],
 )
-async def test_openai_names_the_key_to_mend(host, server, models, api_key, mend):
+async def test_openai_names_the_key_to_fix(host, server, models, api_key, fix):
     server.models = models
-    with pytest.raises(AgentError, match=mend):
+    with pytest.raises(AgentError, match=fix):
         await check(host, server, api_key)
 
 

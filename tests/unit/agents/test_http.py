@@ -159,8 +159,8 @@ async def test_the_status_decides_on_a_retry_and_the_body_is_only_detail(
 ):
     server.behaviour = lambda call: call.status(status, b"private words")
     error = await failure_of(agent)
-    mend = ": check `api_key` and `headers`" if status == 401 else ""
-    assert error.reason == f"the agent answered HTTP {status}{mend}"
+    fix = ": check `api_key` and `headers`" if status == 401 else ""
+    assert error.reason == f"the agent answered HTTP {status}{fix}"
     assert (error.retry, error.detail) == (retry, "private words")
 
 

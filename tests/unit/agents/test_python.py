@@ -82,7 +82,7 @@ async def test_takes_a_partial_or_a_decorated_function(host):
 
 
 @pytest.mark.parametrize(
-    ("source", "target", "mend"),
+    ("source", "target", "fix"),
     [
         ("", "mybot", 'write it as "module:name"'),
         ("", "./mybot.py:answer", 'write it as "module:name"'),
@@ -98,12 +98,12 @@ async def test_takes_a_partial_or_a_decorated_function(host):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_bad_target_is_refused_with_the_mend(host, write_bot, source, target, mend):
+def test_a_bad_target_is_refused_with_the_fix(host, write_bot, source, target, fix):
     write_bot(source)
     with pytest.raises(SetupError) as caught:
         host.build(PythonAgent, target=target)
     assert caught.value.key == "target"
-    assert mend in caught.value.mend
+    assert fix in caught.value.mend
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_the_urls_in_the_manual_can_be_read():
 
 
 @pytest.mark.parametrize(
-    ("url", "mend"),
+    ("url", "fix"),
     [
         ("postgres://:hunter2@127.0.0.1", "redis+sentinel"),
         ("hunter2", "leave it out for SQLite"),
@@ -63,8 +63,8 @@ def test_the_urls_in_the_manual_can_be_read():
         ("unix://:hunter2@relative/r.sock", "unix:///"),
     ],
 )
-def test_a_bad_url_is_refused_with_its_mend_and_without_its_password(url, mend):
-    with pytest.raises(ConfigError, match=f"^store: .*{re.escape(mend)}") as raised:
+def test_a_bad_url_is_refused_with_its_fix_and_without_its_password(url, fix):
+    with pytest.raises(ConfigError, match=f"^store: .*{re.escape(fix)}") as raised:
         config(store=url)
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
 

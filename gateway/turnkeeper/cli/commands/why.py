@@ -153,8 +153,8 @@ def _advice(report: MessageReport) -> tuple[str, ...]:
     if report.outcome is Outcome.REFUSED:
         if report.reason == "unpaired":
             return "To see the codes that are waiting:", "pair"
-        mend = _AFTER_REFUSAL.get(report.reason or "")
-        return (mend.format(user=report.user, adapter=report.adapter),) if mend else ()
+        fix = _AFTER_REFUSAL.get(report.reason or "")
+        return (fix.format(user=report.user, adapter=report.adapter),) if fix else ()
     if report.outcome:
         return ()
     latest = report.timeline[-1].event if report.timeline else None

@@ -98,15 +98,15 @@ def _tls(options: Mapping[str, str], folder: Path) -> dict[str, Any]:
 def _check_files(files: Mapping[str, str]) -> None:
     """A wrong path is a mistake in the config, and should not look like an outage."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    mend = "point ssl_ca_certs in the URL at a readable PEM file of certificates"
+    fix = "point ssl_ca_certs in the URL at a readable PEM file of certificates"
     try:
         if "ssl_ca_certs" in files:
             context.load_verify_locations(files["ssl_ca_certs"])
-        mend = (
+        fix = (
             "point ssl_certfile and ssl_keyfile in the URL at a readable PEM certificate and its "
             "key, which must have no passphrase"
         )
         if "ssl_certfile" in files:
             context.load_cert_chain(files["ssl_certfile"], files.get("ssl_keyfile"), password="")
     except (OSError, ValueError):
-        raise SetupError("store", mend) from None
+        raise SetupError("store", fix) from None

@@ -49,7 +49,7 @@ async def test_only_named_variables_and_the_basics_reach_the_agent(build, fake, 
 
 
 @pytest.mark.parametrize(
-    ("settings", "mend"),
+    ("settings", "fix"),
     [
         ({"command": "opencode acp"}, "as a list"),
         ({"command": []}, "as a list"),
@@ -57,8 +57,8 @@ async def test_only_named_variables_and_the_basics_reach_the_agent(build, fake, 
         ({"command": ["a"], "pass_env": ["KEY=1"]}, "only the name"),
     ],
 )
-def test_bad_settings_say_what_to_write(settings, mend):
-    with pytest.raises(ValidationError, match=mend):
+def test_bad_settings_say_what_to_write(settings, fix):
+    with pytest.raises(ValidationError, match=fix):
         AcpAgent.Settings(**settings)
 
 
