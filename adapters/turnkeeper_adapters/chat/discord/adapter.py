@@ -1,15 +1,13 @@
 """The adapter as the gateway sees it: its settings, traits and methods."""
 
-from contextlib import suppress
-
-from turnkeeper import AdapterSettings, BaseUrl, ChatHost, Outgoing, Route, Secret, Traits, TryLater
-from turnkeeper_adapters.chat.discord import files, literal, sending
-from turnkeeper_adapters.chat.discord.api import Api, Gone
+from turnkeeper import AdapterSettings, BaseUrl, ChatHost, Secret, Traits, TryLater
+from turnkeeper_adapters.chat.discord import files, literal
+from turnkeeper_adapters.chat.discord.api import Api, snowflake
 from turnkeeper_adapters.chat.discord.connection import NEEDS_INTENT
 from turnkeeper_adapters.chat.discord.cursors import Cursors
-from turnkeeper_adapters.chat.discord.listener import Listener
-from turnkeeper_adapters.chat.discord.snowflakes import snowflake
-from turnkeeper_adapters.chat.rest import child, number, string
+from turnkeeper_adapters.chat.discord.sending import Sender
+from turnkeeper_adapters.chat.discord.sessions import Listener
+from turnkeeper_adapters.kit import child, number, string
 
 _MAY_READ_CONTENT = 1 << 18 | 1 << 19  # As a verified application, or as a small one.
 
@@ -20,13 +18,12 @@ class DiscordSettings(AdapterSettings):
     """The socket's address is asked of it. Without a path, "/api/v10" is added."""
 
 
-class DiscordAdapter:
+class DiscordAdapter(Sender):
     Settings = DiscordSettings
 
     # Not idempotent, since a nonce holds only for minutes. After that, `find` reads history.
     traits = Traits(max_text=2000, measure=literal.measure, dialect="discord")
     beat_within = 120.0  # Discord asks for a heartbeat about every 41 s.
-    typing_lasts = 10.0
     edit_interval = 1.2
 
     def __init__(self, settings: DiscordSettings, host: ChatHost) -> None:
@@ -38,27 +35,8 @@ class DiscordAdapter:
         cursors = Cursors(self._host, bot, await self._host.recall_all())
         await Listener(self._api, self._host, cursors).run()
 
-    async def send(self, part: Outgoing) -> str | None:
-        return await sending.send(self._api, part)
-
-    async def find(self, part: Outgoing, since: float) -> str | None:
-        return await sending.find(self._api, part, since)
-
-    async def edit(self, message_id: str, part: Outgoing) -> None:
-        path = f"/channels/{sending.channel_of(part.route)}/messages/{message_id}"
-        await self._api.call("PATCH", path, json=sending.body_of(part))
-
-    async def delete(self, route: Route, message_id: str) -> None:
-        path = f"/channels/{sending.channel_of(route)}/messages/{message_id}"
-        with suppress(Gone):
-            await self._api.call("DELETE", path)
-
     async def download(self, ref: str, max_bytes: int) -> bytes:
         return await files.download(self._api, ref, max_bytes)
-
-    async def show_typing(self, route: Route, message_id: str) -> None:
-        path = f"/channels/{sending.channel_of(route)}/typing"
-        await self._api.call("POST", path, deadline=self.typing_lasts)
 
     async def check(self) -> str:
         """Opens no socket, which would cost a login."""

@@ -1,4 +1,4 @@
-"""Calls to the REST API, and what each way of failing means."""
+"""Calls to the REST API, the ids that it deals in, and what each way of failing means."""
 
 import asyncio
 import math
@@ -11,21 +11,14 @@ from typing import Any
 from yarl import URL
 
 from turnkeeper import ChatClosed, ChatHost, PlatformError, Rejected, TryLater
-from turnkeeper_adapters.chat.discord.snowflakes import snowflake
-from turnkeeper_adapters.chat.rest import (
-    CALL_DEADLINE,
-    Json,
-    Response,
-    Rest,
-    field,
-    number,
-    string,
-)
+from turnkeeper_adapters.kit import CALL_DEADLINE, Json, Response, Rest, field, number, string
 
 VERSION = 10
 BAD_TOKEN = "reset it on the Bot page of the Developer Portal, and copy it to token"
 
 _FILE_HOSTS = ("https://cdn.discordapp.com", "https://media.discordapp.net")
+_EPOCH_MS = 1_420_070_400_000
+_TIME_SHIFT = 22
 _LONGEST_PAUSE = 5.0
 _EVERY_ROUTE = ""
 _BLOCKED_BY_CLOUDFLARE = 40333
@@ -44,6 +37,26 @@ class Gone(Rejected):
 
 class ChannelGone(ChatClosed, Gone):
     """It was deleted, as opposed to hidden from the bot."""
+
+
+def is_snowflake(text: str) -> bool:
+    """Ids are decimal text, which as numbers sort by the time of their making."""
+    return len(text) <= 20 and text.isascii() and text.isdecimal()
+
+
+def snowflake(parent: object, key: str = "id") -> str:
+    """An id, fit to stand in a path, or "" if the field holds none."""
+    text = string(parent, key)
+    return text if is_snowflake(text) else ""
+
+
+def position(parent: object, key: str = "id") -> int:
+    return int(snowflake(parent, key) or 0)
+
+
+def position_at(timestamp: float) -> int:
+    """The lowest id that is made at that time."""
+    return max(int(timestamp * 1000) - _EPOCH_MS, 0) << _TIME_SHIFT
 
 
 class Api:

@@ -3,23 +3,30 @@
 import asyncio
 import random
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from enum import IntEnum
 from time import monotonic
 from typing import NamedTuple
 
-from aiohttp import ClientWebSocketResponse, ClientWSTimeout, WSMsgType
-from yarl import URL
-
-from turnkeeper import TRANSPORT_ERRORS, BadInput, ChatHost, PlatformError, TryLater, parse_json
+from turnkeeper import ChatHost, PlatformError, TryLater
 from turnkeeper_adapters.chat.discord.api import BAD_TOKEN, VERSION
-from turnkeeper_adapters.chat.rest import MB, Json, child, field, number, string
+from turnkeeper_adapters.kit import (
+    MB,
+    Interrupted,
+    Json,
+    Socket,
+    Unreachable,
+    child,
+    field,
+    number,
+    open_socket,
+    string,
+)
 
 NEEDS_INTENT = "switch on Message Content Intent on the Bot page of the Developer Portal"
 
 _GREETING_DEADLINE = 15
 _MAX_FRAME = 64 * MB  # A large server arrives as one event.
-_MAX_DEPTH = 100
 _MAX_WAITING = 1000
 _KEEP_SESSION = 4000  # Closing with 1000, as aiohttp does by itself, would end the session.
 _SESSION_ENDED = (4003, 4007, 4009)
@@ -54,14 +61,6 @@ PULSE = Event("", 0, {})
 """Discord answered a heartbeat."""
 
 
-class Unreachable(TryLater):
-    """No gateway greeted us at that address."""
-
-
-class Interrupted(PlatformError):
-    """The socket ended in one of the ways that are routine. The session may be resumed."""
-
-
 class SessionEnded(Interrupted):
     """Only a new login will do, and Discord will not replay what was missed."""
 
@@ -69,18 +68,14 @@ class SessionEnded(Interrupted):
 class Connection:
     """Reads and beats in a task of its own, so that slow storing is not taken for a dead socket."""
 
-    def __init__(self, socket: ClientWebSocketResponse) -> None:
+    def __init__(self, socket: Socket) -> None:
         self.stored_seq: int | None = None
         """What heartbeats report: Discord must not take us to have more than is stored."""
         self._socket = socket
         self._events: asyncio.Queue[Event | Exception] = asyncio.Queue(_MAX_WAITING)
 
     async def send(self, op: Op, data: object) -> None:
-        try:
-            async with asyncio.timeout(_GREETING_DEADLINE):
-                await self._socket.send_json({"op": op, "d": data})
-        except (*TRANSPORT_ERRORS, ConnectionError) as error:
-            raise Interrupted(f"the socket to Discord broke ({type(error).__name__})") from None
+        await self._socket.send({"op": op, "d": data})
 
     async def next(self, timeout: float | None) -> Event | None:
         """The next event, or None if time runs out. The end is raised after all that came first."""
@@ -133,37 +128,24 @@ class Connection:
             case Op.RECONNECT | Op.INVALID_SESSION:
                 raise Interrupted("Discord asked for a new connection")
 
-    async def _receive(self, timeout: float) -> object:
-        """None if time runs out, or for a frame that is not JSON: a resume would only repeat it."""
+    async def _receive(self, timeout: float) -> Json | None:
         try:
-            message = await self._socket.receive(timeout)
-        except TimeoutError:
-            return None
-        if message.type is WSMsgType.CLOSE:
-            raise _closed(message.data)
-        if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
-            raise Interrupted("the socket to Discord broke")
-        with suppress(BadInput):
-            return parse_json(message.data, _MAX_DEPTH)
-        return None
+            return await self._socket.receive(timeout)
+        except Interrupted as end:
+            raise _meaning_of(end) from None
 
 
 @asynccontextmanager
 async def connect(host: ChatHost, url: str, user_agent: str) -> AsyncIterator[Connection]:
-    try:
-        async with asyncio.timeout(_GREETING_DEADLINE):
-            socket = await host.http.ws_connect(
-                URL(url).with_query(v=VERSION, encoding="json"),
-                headers={"User-Agent": user_agent},
-                timeout=ClientWSTimeout(ws_close=0.5),
-                autoclose=False,
-                max_msg_size=_MAX_FRAME,
-            )
-    except (*TRANSPORT_ERRORS, ValueError) as error:
-        raise Unreachable(
-            f"cannot connect to Discord's gateway ({type(error).__name__}); check the network"
-        ) from None
-    try:
+    async with open_socket(
+        host,
+        "Discord",
+        url,
+        close_code=_KEEP_SESSION,
+        params={"v": VERSION, "encoding": "json"},
+        headers={"User-Agent": user_agent},
+        max_msg_size=_MAX_FRAME,
+    ) as socket:
         connection = Connection(socket)
         pump = asyncio.create_task(connection.pump(await connection.await_greeting()))
         try:
@@ -171,14 +153,11 @@ async def connect(host: ChatHost, url: str, user_agent: str) -> AsyncIterator[Co
         finally:
             pump.cancel()
             await asyncio.wait([pump])
-    finally:
-        await socket.close(code=_KEEP_SESSION)
 
 
-def _closed(code: int) -> PlatformError:
-    if code == 4004:  # No pause: the REST API refuses it too, before another login is spent.
+def _meaning_of(end: Interrupted) -> PlatformError:
+    if end.code == 4004:  # No pause: the REST API refuses it too, before another login is spent.
         return TryLater(f"Discord refused the token (4004); {BAD_TOKEN}")
-    if code in _FATAL:
-        return TryLater(_FATAL[code], retry_after=_FATAL_PAUSE)
-    kind = SessionEnded if code in _SESSION_ENDED else Interrupted
-    return kind(f"Discord closed the socket ({code})")
+    if end.code in _FATAL:
+        return TryLater(_FATAL[end.code], retry_after=_FATAL_PAUSE)
+    return SessionEnded(end.reason) if end.code in _SESSION_ENDED else end

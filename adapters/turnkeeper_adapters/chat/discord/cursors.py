@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnkeeper import ChatHost, Inbound, Unreadable
-from turnkeeper_adapters.chat.discord.snowflakes import position_at
+from turnkeeper_adapters.chat.discord.api import position_at
 
 
 class Session(Struct, frozen=True):

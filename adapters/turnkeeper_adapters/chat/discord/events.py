@@ -6,12 +6,11 @@ from msgspec.structs import replace
 
 from turnkeeper import ChatHost, Inbound, PlatformError, Rejected, Unreadable
 from turnkeeper_adapters.chat.discord import inbound
-from turnkeeper_adapters.chat.discord.api import Api
-from turnkeeper_adapters.chat.discord.connection import Event
+from turnkeeper_adapters.chat.discord.api import Api, position, snowflake
+from turnkeeper_adapters.chat.discord.connection import PULSE, Connection, Event
 from turnkeeper_adapters.chat.discord.cursors import Channel, Cursors, Session
-from turnkeeper_adapters.chat.discord.history import CatchUp
-from turnkeeper_adapters.chat.discord.snowflakes import position, snowflake
-from turnkeeper_adapters.chat.rest import Json, child, children, number, string
+from turnkeeper_adapters.chat.discord.history import History
+from turnkeeper_adapters.kit import Json, child, children, number, string
 
 _HOUSEKEEPING = ("RESUMED", "GUILD_", "CHANNEL_", "THREAD_", "STAGE_", "VOICE_", "MESSAGE_DELETE")
 _PRESS = 3
@@ -20,13 +19,29 @@ _PRESS_DEADLINE = 3.0
 
 
 class Events:
-    def __init__(self, api: Api, host: ChatHost, cursors: Cursors, catch_up: CatchUp) -> None:
+    def __init__(self, api: Api, host: ChatHost, cursors: Cursors) -> None:
         self._api = api
         self._host = host
         self._cursors = cursors
-        self._catch_up = catch_up
+        self._history = History(api, host, cursors)
 
-    async def store(self, event: Event) -> None:
+    async def receive(self, connection: Connection) -> None:
+        """Ends only by raising."""
+        admitted = False  # Discord answers heartbeats even on a socket that it is about to refuse.
+        while True:
+            event = await connection.next(self._history.due_in if admitted else None)
+            if event is PULSE:
+                if admitted:
+                    self._host.beat()
+            elif event:
+                await self._store(event)
+                admitted = True
+                if session := self._cursors.session:
+                    connection.stored_seq = session.seq
+            if admitted and self._history.due_in == 0:
+                await self._history.step()
+
+    async def _store(self, event: Event) -> None:
         item = await self._apply(event)
         self._cursors.reach(event.seq)
         await self._cursors.store([item] if item else [])
@@ -57,7 +72,7 @@ class Events:
         return None
 
     def _on_guild(self, guild: Json) -> None:
-        self._catch_up.survey(guild)
+        self._history.survey(guild)
         for role in children(guild, "roles"):
             if snowflake(role) and snowflake(child(role, "tags"), "bot_id") == self._cursors.bot:
                 self._cursors.add_role(snowflake(role))
@@ -67,7 +82,7 @@ class Events:
         if not (channel := await self._channel(event.data)):
             return self._unreadable(event, "a malformed message, or one in a channel that is gone")
         cursors.put(channel)
-        await self._catch_up.before_live(channel.id)
+        await self._history.before_live(channel.id)
         if (current := cursors.channels.get(channel.id)) and not current.behind:
             cursors.put(replace(current, after=max(current.after, position(event.data))))
         return inbound.from_message(event.data, channel, cursors)

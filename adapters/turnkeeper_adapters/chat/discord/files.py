@@ -1,9 +1,8 @@
 """Files that people attach. Their addresses expire, and the message gives out new ones."""
 
 from turnkeeper import Rejected, RemoteFile
-from turnkeeper_adapters.chat.discord.api import Api
-from turnkeeper_adapters.chat.discord.snowflakes import snowflake
-from turnkeeper_adapters.chat.rest import Json, child, children, number, string
+from turnkeeper_adapters.chat.discord.api import Api, snowflake
+from turnkeeper_adapters.kit import Json, child, children, number, string
 
 
 def remote_files(message: Json, channel_id: str) -> tuple[RemoteFile, ...]:

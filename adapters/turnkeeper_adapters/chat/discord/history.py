@@ -7,11 +7,10 @@ from time import monotonic, time
 from msgspec.structs import replace
 
 from turnkeeper import ChatHost, PlatformError, Rejected, TryLater
-from turnkeeper_adapters.chat.discord.api import Api, Gone
-from turnkeeper_adapters.chat.discord.cursors import Channel, Cursors
+from turnkeeper_adapters.chat.discord.api import Api, Gone, position, position_at, snowflake
+from turnkeeper_adapters.chat.discord.cursors import Cursors
 from turnkeeper_adapters.chat.discord.inbound import HAS_MESSAGES, describe_channel, from_message
-from turnkeeper_adapters.chat.discord.snowflakes import position, position_at, snowflake
-from turnkeeper_adapters.chat.rest import Json, children, number, string
+from turnkeeper_adapters.kit import CatchUp, Json, Page, children, number, string
 
 PAGE = 100
 _PAGE_DEADLINE = 10.0
@@ -29,12 +28,12 @@ async def read_page(api: Api, channel_id: str, **where: int) -> list[Json]:
     return sorted((message for message in page if snowflake(message)), key=position)
 
 
-class CatchUp:
+class History(CatchUp[str]):
     """Reads a page at a time between live events, so that one long gap holds up no other chat."""
 
     def __init__(self, api: Api, host: ChatHost, cursors: Cursors) -> None:
+        super().__init__(host)
         self._api = api
-        self._host = host
         self._cursors = cursors
         self._due = 0.0
         self._failing: set[str] = set()
@@ -59,37 +58,47 @@ class CatchUp:
                 self._cursors.put(replace(describe_channel(data), after=after, behind=behind))
 
     async def step(self) -> None:
-        await self._read(self._cursors.channels[next(iter(self._cursors.behind))])
+        await self.read(next(iter(self._cursors.behind)), most_pages=1)
 
     async def before_live(self, channel_id: str) -> None:
         """Close a channel's gap now, to keep its order. If that fails, the live one goes first."""
-        for _ in range(_PAGES_BEFORE_LIVE):
-            if channel_id not in self._cursors.behind or channel_id in self._failing:
-                return
-            await self._read(self._cursors.channels[channel_id])
+        if channel_id in self._cursors.behind and channel_id not in self._failing:
+            await self.read(channel_id, most_pages=_PAGES_BEFORE_LIVE)
 
-    async def _read(self, channel: Channel) -> None:
-        cursors, pause = self._cursors, _PACE
-        try:
-            page = await read_page(self._api, channel.id, after=channel.after)
-        except Gone:
-            await cursors.forget(channel.id)
-        except Rejected as error:
-            self._host.warn("history is closed to the bot", chat=channel.id, reason=error.reason)
+    async def cursor(self, stream: str) -> str:
+        return str(self._cursors.channels[stream].after)
+
+    async def page(self, stream: str, after: str | None) -> Page[str]:
+        channel = self._cursors.channels[stream]
+        messages = await read_page(self._api, stream, after=channel.after)
+        items = [item for m in messages if (item := from_message(m, channel, self._cursors))]
+        end = max([channel.after, *map(position, messages)])
+        return Page(items, str(end), more=len(messages) >= PAGE)
+
+    async def store(self, stream: str, page: Page[str]) -> None:
+        self._failing.discard(stream)
+        await self._move(stream, page)
+        self._due = monotonic() + _PACE
+
+    async def failed(self, stream: str, error: PlatformError) -> None:
+        pause = _PACE
+        if isinstance(error, Gone):
+            await self._cursors.forget(stream)
+        elif isinstance(error, Rejected):
+            self.host.warn("history is closed to the bot", chat=stream, reason=error.reason)
             # Should the bot be let in later, it must not answer what was said without it.
-            cursors.put(replace(channel, after=position_at(time()) - 1, behind=False))
-            await cursors.store([])
-        except PlatformError as error:
-            if channel.id not in self._failing:
-                self._host.warn("cannot read history yet", chat=channel.id, reason=error.reason)
-            self._failing.add(channel.id)
-            cursors.put(channel)  # To the back of the line.
+            await self._move(stream, Page(cursor=str(position_at(time()) - 1)))
+        else:
+            if stream not in self._failing:
+                self.host.warn("cannot read history yet", chat=stream, reason=error.reason)
+            self._failing.add(stream)
+            self._cursors.put(self._cursors.channels[stream])  # To the back of the line.
             told = error.retry_after if isinstance(error, TryLater) else None
             pause = told or _PAUSE_AFTER_FAILURE
-        else:
-            self._failing.discard(channel.id)
-            after = max([channel.after, *map(position, page)])
-            more = len(page) >= PAGE and after > channel.after
-            cursors.put(replace(channel, after=after, behind=more))
-            await cursors.store([item for m in page if (item := from_message(m, channel, cursors))])
         self._due = monotonic() + pause
+
+    async def _move(self, stream: str, page: Page[str]) -> None:
+        channel = self._cursors.channels[stream]
+        after = int(page.cursor or channel.after)
+        self._cursors.put(replace(channel, after=after, behind=page.more))
+        await self._cursors.store(page.items)

@@ -3,10 +3,10 @@
 import re
 
 from turnkeeper import Command, Inbound, Unreadable
+from turnkeeper_adapters.chat.discord.api import snowflake
 from turnkeeper_adapters.chat.discord.cursors import Channel, Cursors
 from turnkeeper_adapters.chat.discord.files import remote_files
-from turnkeeper_adapters.chat.discord.snowflakes import snowflake
-from turnkeeper_adapters.chat.rest import Json, child, children, field, number, string
+from turnkeeper_adapters.kit import Json, child, children, field, number, string
 
 THREADS = (10, 11, 12)
 HAS_MESSAGES = (0, 2, 5, 13, *THREADS)

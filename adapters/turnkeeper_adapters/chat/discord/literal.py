@@ -2,7 +2,7 @@
 
 import re
 
-from turnkeeper_adapters.chat.rest import utf16_length
+from turnkeeper_adapters.kit import utf16_length
 
 _ANYWHERE = "\\*_~`|<["
 _AT_LINE_START = "#>-."

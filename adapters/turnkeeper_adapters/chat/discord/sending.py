@@ -1,7 +1,8 @@
-"""Sending one part, and finding it again when nobody knows whether it arrived."""
+"""The half of the adapter that sends, and finds a part again when nobody knows if it arrived."""
 
 import json
 import re
+from contextlib import suppress
 from hashlib import blake2b
 from io import BytesIO
 from time import time
@@ -9,16 +10,17 @@ from time import time
 from aiohttp import FormData
 
 from turnkeeper import Button, ChatClosed, File, Outgoing, Rejected, Route
-from turnkeeper_adapters.chat.discord.api import Api
-from turnkeeper_adapters.chat.discord.history import PAGE, read_page
-from turnkeeper_adapters.chat.discord.literal import escape
-from turnkeeper_adapters.chat.discord.snowflakes import (
+from turnkeeper_adapters.chat.discord.api import (
+    Api,
+    Gone,
     is_snowflake,
     position,
     position_at,
     snowflake,
 )
-from turnkeeper_adapters.chat.rest import (
+from turnkeeper_adapters.chat.discord.history import PAGE, read_page
+from turnkeeper_adapters.chat.discord.literal import escape
+from turnkeeper_adapters.kit import (
     TRANSFER_DEADLINE,
     Json,
     child,
@@ -37,14 +39,61 @@ _CLOCK_SKEW = 60
 _PAGES_SEARCHED = 10
 
 
-def channel_of(route: Route) -> str:
+class Sender:
+    _api: Api
+    typing_lasts = 10.0
+
+    async def send(self, part: Outgoing) -> str | None:
+        path = f"/channels/{_channel_of(part.route)}/messages"
+        body = {**_body_of(part), "nonce": _nonce(part), "enforce_nonce": True}
+        if target := _target(part):
+            body["message_reference"] = {"message_id": target, "fail_if_not_exists": False}
+        if part.files:
+            form = _form(body, part.files[0])
+            sent = await self._api.call("POST", path, data=form, deadline=TRANSFER_DEADLINE)
+        else:
+            sent = await self._api.call("POST", path, json=body)
+        return snowflake(sent) or None
+
+    async def find(self, part: Outgoing, since: float) -> str | None:
+        if time() - since < _NONCE_LASTS:
+            return None  # Sending it again shows nothing twice, and tells it from a lookalike.
+        bot = snowflake(await self._api.own_user())
+        recent = await _history_since(
+            self._api, _channel_of(part.route), position_at(since - _CLOCK_SKEW)
+        )
+        ours = [message for message in recent if snowflake(child(message, "author")) == bot]
+        alike = [message for message in ours if _looks_like(message, part)]
+        if not alike:
+            return None
+        # Parts go out in order, so a lookalike that is not our latest may be an earlier part.
+        found = alike[-1]
+        if found is ours[-1] and position(found) >= position_at(since) and _same_files(found, part):
+            return snowflake(found)
+        raise Rejected("a message like it is there, but may be another")
+
+    async def edit(self, message_id: str, part: Outgoing) -> None:
+        path = f"/channels/{_channel_of(part.route)}/messages/{message_id}"
+        await self._api.call("PATCH", path, json=_body_of(part))
+
+    async def delete(self, route: Route, message_id: str) -> None:
+        path = f"/channels/{_channel_of(route)}/messages/{message_id}"
+        with suppress(Gone):
+            await self._api.call("DELETE", path)
+
+    async def show_typing(self, route: Route, message_id: str) -> None:
+        path = f"/channels/{_channel_of(route)}/typing"
+        await self._api.call("POST", path, deadline=self.typing_lasts)
+
+
+def _channel_of(route: Route) -> str:
     channel_id = route.thread or route.chat
     if not is_snowflake(channel_id):
         raise ChatClosed("a Discord channel's id is a number")
     return channel_id
 
 
-def body_of(part: Outgoing) -> Json:
+def _body_of(part: Outgoing) -> Json:
     """For a new message and for an edit, which would otherwise ping by Discord's defaults."""
     buttons = list(map(_button, part.buttons[: _PER_ROW * _MAX_ROWS]))
     rows = [
@@ -52,35 +101,6 @@ def body_of(part: Outgoing) -> Json:
         for start in range(0, len(buttons), _PER_ROW)
     ]
     return {"content": _content(part), "allowed_mentions": _NO_PINGS, "components": rows}
-
-
-async def send(api: Api, part: Outgoing) -> str | None:
-    path = f"/channels/{channel_of(part.route)}/messages"
-    body = {**body_of(part), "nonce": _nonce(part), "enforce_nonce": True}
-    if target := _target(part):
-        body["message_reference"] = {"message_id": target, "fail_if_not_exists": False}
-    if part.files:
-        form = _form(body, part.files[0])
-        sent = await api.call("POST", path, data=form, deadline=TRANSFER_DEADLINE)
-    else:
-        sent = await api.call("POST", path, json=body)
-    return snowflake(sent) or None
-
-
-async def find(api: Api, part: Outgoing, since: float) -> str | None:
-    if time() - since < _NONCE_LASTS:
-        return None  # Sending it again shows nothing twice, and tells it from a lookalike.
-    bot = snowflake(await api.own_user())
-    recent = await _history_since(api, channel_of(part.route), position_at(since - _CLOCK_SKEW))
-    ours = [message for message in recent if snowflake(child(message, "author")) == bot]
-    alike = [message for message in ours if _looks_like(message, part)]
-    if not alike:
-        return None
-    # Parts go out in order, so a lookalike that is not our latest may be an earlier part.
-    found = alike[-1]
-    if found is ours[-1] and position(found) >= position_at(since) and _same_files(found, part):
-        return snowflake(found)
-    raise Rejected("a message like it is there, but may be another")
 
 
 async def _history_since(api: Api, channel_id: str, start: int) -> list[Json]:

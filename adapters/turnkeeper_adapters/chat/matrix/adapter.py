@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from turnkeeper import AdapterSettings, BaseUrl, ChatHost, Duration, Outgoing, Route, Secret, Traits
+from turnkeeper import AdapterSettings, BaseUrl, ChatHost, Duration, Secret, Traits
 from turnkeeper_adapters.chat.matrix.api import ClientApi
-from turnkeeper_adapters.chat.matrix.sending import MAX_TEXT, TYPING_LASTS, Sender, json_size
+from turnkeeper_adapters.chat.matrix.sending import MAX_TEXT, Sender, json_size
 from turnkeeper_adapters.chat.matrix.sync import Syncer, beat_within
 
 
@@ -18,39 +18,25 @@ class MatrixSettings(AdapterSettings):
     """By default Synapse gives an account one event in five seconds, and an edit is an event."""
 
 
-class MatrixAdapter:
+class MatrixAdapter(Sender):
     Settings = MatrixSettings
 
     traits = Traits(
         max_text=MAX_TEXT, measure=json_size, dialect="matrix", idempotent=True, previews_at_once=1
     )
-    typing_lasts = TYPING_LASTS
 
     def __init__(self, settings: MatrixSettings, host: ChatHost) -> None:
         self.beat_within = beat_within(settings.poll_timeout)
         self.edit_interval = settings.edit_interval
         self._poll_timeout = settings.poll_timeout
         self._host = host
-        self._api = ClientApi(host, settings.base_url, settings.token.get_secret_value())
-        self._sender = Sender(self._api)
+        super().__init__(ClientApi(host, settings.base_url, settings.token.get_secret_value()))
 
     async def check(self) -> str:
         return f"logged in as {await self._api.whoami()}"
 
     async def listen(self) -> None:
         await Syncer(self._api, self._host, await self._api.whoami(), self._poll_timeout).run()
-
-    async def send(self, part: Outgoing) -> str | None:
-        return await self._sender.send(part)
-
-    async def edit(self, message_id: str, part: Outgoing) -> None:
-        await self._sender.edit(message_id, part)
-
-    async def delete(self, route: Route, message_id: str) -> None:
-        await self._sender.redact(route.chat, message_id)
-
-    async def show_typing(self, route: Route, message_id: str) -> None:
-        await self._sender.start_typing(route.chat)
 
     async def download(self, ref: str, max_bytes: int) -> bytes:
         return await self._api.download(ref, max_bytes)

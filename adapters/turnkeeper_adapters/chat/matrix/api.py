@@ -10,14 +10,14 @@ import msgspec
 from yarl import URL
 
 from turnkeeper import ChatHost, File, PlatformError, Rejected, TryLater, Unconfirmed, retry_after
-from turnkeeper_adapters.chat.lenient_json import decode
-from turnkeeper_adapters.chat.rest import (
+from turnkeeper_adapters.kit import (
     CALL_DEADLINE,
     MB,
     TRANSFER_DEADLINE,
     Json,
     Response,
     Rest,
+    lenient_json,
     number,
     string,
 )
@@ -128,7 +128,7 @@ class ClientApi:
             method, url, deadline=deadline, max_bytes=_MAX_RESPONSE, **options
         )
         # Anyone in a room can shape an event, and a sync that cannot be parsed comes back forever.
-        answer = decode(response.body, _MAX_DEPTH)
+        answer = lenient_json(response.body, _MAX_DEPTH)
         if response.status == 200 and (answer or response.json() == {}):
             return answer
         raise _classify(response, answer)

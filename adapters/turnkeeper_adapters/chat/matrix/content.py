@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from turnkeeper import Command, RemoteFile
-from turnkeeper_adapters.chat.rest import Json, child, field, number, string
+from turnkeeper_adapters.kit import Json, child, field, number, string
 
 AUTOMATED = "org.matrix.msc1767.automated"
 """How a bot marks a message that should still notify people, as an m.notice does not (MSC3955)."""

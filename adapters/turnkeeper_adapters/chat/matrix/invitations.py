@@ -7,7 +7,7 @@ from time import monotonic
 from turnkeeper import ChatHost, PlatformError, TryLater
 from turnkeeper_adapters.chat.matrix.api import ClientApi
 from turnkeeper_adapters.chat.matrix.timeline import membership
-from turnkeeper_adapters.chat.rest import Json, child, children, string
+from turnkeeper_adapters.kit import Json, child, children, string
 
 JOIN_DEADLINE = 15.0
 

@@ -1,6 +1,7 @@
 """Translating a room's events: who wrote, where, and whether it was meant for the bot."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from turnkeeper import ChatHost, Inbound, Rejected, Unconfirmed, Unreadable
@@ -12,7 +13,7 @@ from turnkeeper_adapters.chat.matrix.content import (
     is_automated,
     words_of,
 )
-from turnkeeper_adapters.chat.rest import Json, child, string
+from turnkeeper_adapters.kit import Json, child, string
 
 Item: TypeAlias = Inbound | Unreadable
 
@@ -20,15 +21,16 @@ _ENCRYPTED = "encrypted"
 """The same id for all of a room's encrypted messages, so that only the first earns a notice."""
 
 
+@dataclass
 class Room:
     """A room that the bot is in. It must be shown every event, to keep track of the members."""
 
-    def __init__(self, api: ClientApi, host: ChatHost, me: str, room_id: str) -> None:
-        self._api = api
-        self._host = host
-        self._me = me
-        self._id = room_id
-        self._members: dict[str, str] | None = None
+    api: ClientApi
+    host: ChatHost
+    me: str
+    id: str
+    members: dict[str, str] | None = None
+    """Each one's display name, once they have been asked for."""
 
     async def translate(self, event: Json) -> list[Item]:
         """A field of the wrong type counts as missing. Only a call to the homeserver can fail."""
@@ -38,7 +40,7 @@ class Room:
             if kind == "m.room.member":
                 self._note_member(string(event, "state_key"), content)
             return []
-        if sender == self._me:
+        if sender == self.me:
             return []
         if not event_id or not sender:
             return [self._unreadable(event_id or "malformed", "a malformed event")]
@@ -61,11 +63,11 @@ class Room:
         in_group = len(members) > 2
         thread, replied_to = _relations(content)
         target = await self._event(replied_to) if replied_to else {}
-        text, mentioned = for_bot(content, text, Identity(self._me, members.get(self._me, "")))
+        text, mentioned = for_bot(content, text, Identity(self.me, members.get(self.me, "")))
         return Inbound(
             id=event_id,
-            chat=self._id,
-            scope=self._me,
+            chat=self.id,
+            scope=self.me,
             thread=thread,
             user=sender,
             user_name=members.get(sender) or sender,
@@ -75,7 +77,7 @@ class Room:
             # There are no albums: files that were picked together arrive one after another.
             album="files" if files else None,
             in_group=in_group,
-            addressed=not in_group or mentioned or string(target, "sender") == self._me,
+            addressed=not in_group or mentioned or string(target, "sender") == self.me,
             # The sender writes the fallback, so the homeserver's copy is the better one.
             quoted=(_latest_words(target) if target else fallback) or None,
         )
@@ -83,12 +85,12 @@ class Room:
     async def _encryption_notice(self, sender: str) -> list[Item]:
         in_group = len(await self._joined_members()) > 2
         # A stranger's refusal would use the id up, and then nobody would be told.
-        if not await self._host.allows(sender, self._id if in_group else None):
+        if not await self.host.allows(sender, self.id if in_group else None):
             return []
         notice = Inbound(
             id=_ENCRYPTED,
-            chat=self._id,
-            scope=self._me,
+            chat=self.id,
+            scope=self.me,
             user=sender,
             in_group=in_group,
             encrypted=True,
@@ -96,38 +98,37 @@ class Room:
         return [notice]
 
     def _unreadable(self, event_id: str, reason: str) -> Unreadable:
-        return Unreadable(id=event_id, chat=self._id, scope=self._me, reason=reason)
+        return Unreadable(id=event_id, chat=self.id, scope=self.me, reason=reason)
 
     async def _joined_members(self) -> dict[str, str]:
-        """Each member's display name."""
-        if self._members is None:
-            answer = await self._api.call("GET", "rooms", self._id, "joined_members")
+        if self.members is None:
+            answer = await self.api.call("GET", "rooms", self.id, "joined_members")
             joined = child(answer, "joined")
-            self._members = {user: string(joined[user], "display_name") for user in joined}
-        return self._members
+            self.members = {user: string(joined[user], "display_name") for user in joined}
+        return self.members
 
     def _note_member(self, user: str, content: Json) -> None:
-        if self._members is None:
+        if self.members is None:
             return
         if content.get("membership") == "join":
-            self._members[user] = string(content, "displayname")
+            self.members[user] = string(content, "displayname")
         else:
-            self._members.pop(user, None)
+            self.members.pop(user, None)
 
     async def _event(self, event_id: str) -> Json:
         """Empty if it cannot be had. An outage is raised, so that the sync tries again."""
-        path = ("rooms", self._id, "event", event_id)
+        path = ("rooms", self.id, "event", event_id)
         event: Json = {}
         try:
-            event = await self._api.call("GET", *path)
+            event = await self.api.call("GET", *path)
         except Rejected:
             pass
         except Unconfirmed:
             # If the homeserver is well but for this event, every room would wait on it for good.
-            await self._api.whoami()
+            await self.api.whoami()
             with suppress(Rejected, Unconfirmed):
-                event = await self._api.call("GET", *path)
-        self._host.beat()  # A long run of replies is progress, and must not pass for a hang.
+                event = await self.api.call("GET", *path)
+        self.host.beat()  # A long run of replies is progress, and must not pass for a hang.
         return event
 
 

@@ -1,10 +1,10 @@
-"""Sending, editing and removing messages, each under a transaction id that makes a repeat safe."""
+"""The half of the adapter that sends, always under a transaction id that makes a repeat safe."""
 
 import json
 from contextlib import suppress
 from hashlib import sha256
 
-from turnkeeper import ChatClosed, File, Outgoing, PlatformError, Unconfirmed, well_formed
+from turnkeeper import ChatClosed, File, Outgoing, PlatformError, Route, Unconfirmed, well_formed
 from turnkeeper_adapters.chat.matrix.api import (
     ClientApi,
     Forbidden,
@@ -13,11 +13,10 @@ from turnkeeper_adapters.chat.matrix.api import (
     media_type_of,
 )
 from turnkeeper_adapters.chat.matrix.content import AUTOMATED
-from turnkeeper_adapters.chat.rest import Json, string
+from turnkeeper_adapters.kit import Json, string
 
 MAX_TEXT = 12_000
 """An event holds 65,536 bytes, and the edit of an HTML message holds its text four times."""
-TYPING_LASTS = 10.0
 
 _TYPING_DEADLINE = 2.0
 _MEDIA_KINDS = {"image": "m.image", "audio": "m.audio", "video": "m.video"}
@@ -31,6 +30,8 @@ def json_size(text: str) -> int:
 
 
 class Sender:
+    typing_lasts = 10.0
+
     def __init__(self, api: ClientApi) -> None:
         self._api = api
         self._typing: set[str] = set()
@@ -39,24 +40,26 @@ class Sender:
         content = await self._upload(part.files[0]) if part.files else _text(part)
         return await self._put(part.route.chat, part.id, content | _relation(part))
 
-    async def edit(self, event_id: str, part: Outgoing) -> None:
+    async def edit(self, message_id: str, part: Outgoing) -> None:
         new = _text(part)
         # The outer text is for clients that cannot apply an edit.
         content = new | {
             "body": f"* {new['body']}",
             "m.new_content": new,
-            "m.relates_to": {"rel_type": "m.replace", "event_id": event_id},
+            "m.relates_to": {"rel_type": "m.replace", "event_id": message_id},
         }
         await self._put(part.route.chat, f"edit.{part.id}", content)
 
-    async def redact(self, room_id: str, event_id: str) -> None:
-        transaction = f"redact.{sha256(event_id.encode()).hexdigest()[:20]}"
+    async def delete(self, route: Route, message_id: str) -> None:
+        transaction = f"redact.{sha256(message_id.encode()).hexdigest()[:20]}"
+        path = ("rooms", route.chat, "redact", message_id, transaction)
         with suppress(NotFound):
-            await self._api.call("PUT", "rooms", room_id, "redact", event_id, transaction, body={})
+            await self._api.call("PUT", *path, body={})
 
-    async def start_typing(self, room_id: str) -> None:
-        self._typing.add(room_id)
-        await self._set_typing(room_id, {"typing": True, "timeout": int(TYPING_LASTS * 1000)})
+    async def show_typing(self, route: Route, message_id: str) -> None:
+        self._typing.add(route.chat)
+        milliseconds = int(self.typing_lasts * 1000)
+        await self._set_typing(route.chat, {"typing": True, "timeout": milliseconds})
 
     async def _stop_typing(self, room_id: str) -> None:
         """A homeserver does not take a message as the end of typing."""

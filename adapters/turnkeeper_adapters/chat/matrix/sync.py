@@ -1,27 +1,32 @@
 """The sync loop. Its cursor moves only once everything before it is stored, gaps included."""
 
-import asyncio
 import json
-from time import monotonic
+from functools import partial
 from typing import NoReturn
 
 from turnkeeper import ChatHost, PlatformError
-from turnkeeper_adapters.chat.matrix.api import BadRequest, ClientApi, Forbidden
+from turnkeeper_adapters.chat.matrix.api import BadRequest, ClientApi
 from turnkeeper_adapters.chat.matrix.invitations import JOIN_DEADLINE, Invitations
 from turnkeeper_adapters.chat.matrix.rooms import Room
 from turnkeeper_adapters.chat.matrix.timeline import Timeline
-from turnkeeper_adapters.chat.rest import CALL_DEADLINE, Json, child, string
+from turnkeeper_adapters.kit import (
+    CALL_DEADLINE,
+    IDLE_CYCLE,
+    Json,
+    child,
+    poll,
+    poll_deadline,
+    string,
+)
 
 _TIMELINE_LIMIT = 20
 _MAX_ROOMS = 1000
 """How many rooms' members are kept in memory."""
-_IDLE_CYCLE = 1.0
-"""The least time for a cycle that gets nowhere, against a server that holds no sync open."""
 
 
 def _sync_deadline(hold: float) -> float:
     # One that does not wait has a whole account's backlog to gather.
-    return hold + min(hold + 2, 10) if hold else CALL_DEADLINE
+    return poll_deadline(hold) if hold else CALL_DEADLINE
 
 
 def beat_within(poll_timeout: float) -> float:
@@ -48,29 +53,34 @@ class Syncer:
         self._me = me
         self._poll_timeout = poll_timeout
         self._rooms: dict[str, Room] = {}
+        self._since: str | None = None
+        self._started = False
 
     async def run(self) -> NoReturn:
-        # By account and not by token, so that a new login goes on where the old one stopped.
-        since_key, invitations_key = f"since:{self._me}", f"invitations:{self._me}"
-        host = self._host
-        since, stored = await host.recall(since_key), await host.recall(invitations_key)
-        invitations = Invitations(self._api, host, self._me, stored)
+        self._since = await self._host.recall(f"since:{self._me}")
+        stored = await self._host.recall(f"invitations:{self._me}")
+        await poll(partial(self._cycle, Invitations(self._api, self._host, self._me, stored)))
+
+    async def _cycle(self, invitations: Invitations) -> float:
         hold = 0.0  # The first cycle does not wait for news, so that health is known at once.
-        while True:
-            started = monotonic()
-            since, answer = await self._sync(since, hold)
-            next_batch, rooms = answer["next_batch"], child(answer, "rooms")
-            if since is not None:  # Otherwise the rooms hold only old history.
-                await self._read(rooms, since)
-            await invitations.update(rooms)
-            if next_batch != since:
-                cursor = {since_key: next_batch, invitations_key: invitations.dump()}
-                await host.accept([], cursor=cursor)
-            host.beat()
-            if next_batch == since:
-                await asyncio.sleep(started + min(hold, _IDLE_CYCLE) - monotonic())
+        if self._started:
             await invitations.accept_one()
-            since, hold = next_batch, min(self._poll_timeout, invitations.next_due_in)
+            hold = min(self._poll_timeout, invitations.next_due_in)
+        since, answer = await self._sync(self._since, hold)
+        next_batch, rooms = answer["next_batch"], child(answer, "rooms")
+        if since is not None:  # Otherwise the rooms hold only old history.
+            await self._read(rooms, since)
+        await invitations.update(rooms)
+        if next_batch != since:
+            # By account and not by token, so that a new login goes on where the old one stopped.
+            cursor = {
+                f"since:{self._me}": next_batch,
+                f"invitations:{self._me}": invitations.dump(),
+            }
+            await self._host.accept([], cursor=cursor)
+        self._host.beat()
+        self._since, self._started = next_batch, True
+        return min(hold, IDLE_CYCLE) if next_batch == since else 0
 
     async def _sync(self, since: str | None, hold: float) -> tuple[str | None, Json]:
         """The cursor that the homeserver took, and its answer."""
@@ -95,21 +105,10 @@ class Syncer:
         for room_id in child(rooms, "leave"):
             self._rooms.pop(room_id, None)
         for room_id, update in child(rooms, "join").items():
-            timeline = Timeline(self._api, self._me, room_id, update)
-            room = self._room(room_id, fresh=timeline.is_new_room)
-            try:
-                async for events in timeline.news(since, self._host.beat):
-                    if items := [item for event in events for item in await room.translate(event)]:
-                        await self._host.accept(items)
-                    self._host.beat()
-            except Forbidden as error:
-                # The bot was removed a moment ago, and the other rooms must not wait for that.
-                self._host.warn("could not read a room", chat=room_id, reason=error.reason)
+            await Timeline(self._room(room_id), update, since).read(room_id)
 
-    def _room(self, room_id: str, *, fresh: bool) -> Room:
-        room = self._rooms.pop(room_id, None)
-        if room is None or fresh:
-            room = Room(self._api, self._host, self._me, room_id)
+    def _room(self, room_id: str) -> Room:
+        room = self._rooms.pop(room_id, None) or Room(self._api, self._host, self._me, room_id)
         if len(self._rooms) >= _MAX_ROOMS:
             del self._rooms[next(iter(self._rooms))]
         self._rooms[room_id] = room

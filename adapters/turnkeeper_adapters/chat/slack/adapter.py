@@ -11,20 +11,17 @@ from turnkeeper import (
     BaseUrl,
     ChatHost,
     Duration,
-    Outgoing,
     PlatformError,
-    Route,
     Secret,
     SetupError,
     Traits,
 )
-from turnkeeper_adapters.chat.slack import sending
+from turnkeeper_adapters.chat.slack import events_api, files, socket_mode
 from turnkeeper_adapters.chat.slack.api import SCOPES, WebApi
-from turnkeeper_adapters.chat.slack.events_api import Endpoint
-from turnkeeper_adapters.chat.slack.files import Files
 from turnkeeper_adapters.chat.slack.receiving import Receiver
-from turnkeeper_adapters.chat.slack.socket_mode import Socket
+from turnkeeper_adapters.chat.slack.sending import MAX_TEXT, Sender
 from turnkeeper_adapters.chat.slack.text import escaped_length
+from turnkeeper_adapters.kit import stay_connected
 
 
 class SlackSettings(AdapterSettings):
@@ -42,10 +39,10 @@ class SlackSettings(AdapterSettings):
     """The rest between two readings of history, which find what Slack failed to deliver."""
 
 
-class SlackAdapter:
+class SlackAdapter(Sender):
     Settings = SlackSettings
 
-    traits = Traits(max_text=sending.MAX_TEXT, measure=escaped_length, dialect="slack")
+    traits = Traits(max_text=MAX_TEXT, measure=escaped_length, dialect="slack")
     edit_interval = 1.5
 
     def __init__(self, settings: SlackSettings, host: ChatHost) -> None:
@@ -59,15 +56,11 @@ class SlackAdapter:
         self._api = WebApi(
             host, settings.base_url, settings.bot_token.get_secret_value(), "bot_token"
         )
-        self._files = Files(self._api, host)
         self._receiver = Receiver(self._api, host, settings.catch_up, settings.recheck)
-        self._socket: Socket | None = None
-        self._endpoint: Endpoint | None = None
+        self._signing_secret = settings.signing_secret
+        self._app_api: WebApi | None = None
         if token := settings.app_token:
-            app_api = WebApi(host, settings.base_url, token.get_secret_value(), "app_token")
-            self._socket = Socket(app_api, host, self._receiver, settings.heartbeat)
-        if secret := settings.signing_secret:
-            self._endpoint = Endpoint(host, self._receiver, secret.get_secret_value())
+            self._app_api = WebApi(host, settings.base_url, token.get_secret_value(), "app_token")
 
     @property
     def beat_within(self) -> float:
@@ -76,8 +69,8 @@ class SlackAdapter:
 
     async def listen(self) -> None:
         await self._api.identify()
-        if self._socket:
-            await self._socket.run()
+        if api := self._app_api:
+            await stay_connected(lambda: socket_mode.receive(api, self._receiver, self._heartbeat))
         # Events are pushed to any replica. This one reads history, and watches over the token.
         async with self._receiver.catching_up():
             while True:
@@ -86,31 +79,12 @@ class SlackAdapter:
                 await self._api.identify()
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
-        if self._endpoint is None:
+        if not (secret := self._signing_secret):
             raise BadInput("this adapter receives over Socket Mode", 404)
-        return await self._endpoint.serve(request)
-
-    async def send(self, part: Outgoing) -> str | None:
-        if part.files:
-            await self._files.send(part)
-            return None
-        return await sending.post(self._api, part)
-
-    async def edit(self, message_id: str, part: Outgoing) -> None:
-        await sending.edit(self._api, message_id, part)
-
-    async def delete(self, route: Route, message_id: str) -> None:
-        await sending.delete(self._api, route, message_id)
-
-    async def find(self, part: Outgoing, since: float) -> str | None:
-        if part.files:
-            return await self._files.find(part, since)
-        return await sending.find(
-            self._api, part.route, since, lambda message: sending.carries(message, part)
-        )
+        return await events_api.serve(request, self._receiver, secret.get_secret_value())
 
     async def download(self, ref: str, max_bytes: int) -> bytes:
-        return await self._files.download(ref, max_bytes)
+        return await files.download(self._api, ref, max_bytes)
 
     async def check(self) -> str:
         bot = await self._api.identify()
@@ -118,7 +92,7 @@ class SlackAdapter:
             raise PlatformError(
                 f"bot_token lacks {', '.join(sorted(missing))}; add them and reinstall the app"
             )
-        if self._socket:
-            await self._socket.address()  # Left unused: a connection would take a share of events.
-        way = "Socket Mode" if self._socket else "the Events API"
+        if self._app_api:  # The address is left unused: a connection would take a share of events.
+            await socket_mode.address(self._app_api)
+        way = "Socket Mode" if self._app_api else "the Events API"
         return f"@{bot.name} in {bot.team}, over {way}"

@@ -14,7 +14,7 @@ from turnkeeper import (
     Unconfirmed,
     retry_after,
 )
-from turnkeeper_adapters.chat.rest import CALL_DEADLINE, Json, Response, Rest, child, string
+from turnkeeper_adapters.kit import CALL_DEADLINE, Json, Response, Rest, child, string
 
 SCOPES = frozenset(
     {

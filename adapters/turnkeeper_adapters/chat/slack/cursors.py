@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from turnkeeper import ChatHost
-from turnkeeper_adapters.chat.slack.api import Bot
+from turnkeeper_adapters.chat.slack.api import WebApi
 
 MOST_CURSORS = 200
 """For channels, and as many again for threads."""
@@ -25,16 +25,16 @@ class Cursors:
     That is true whichever replica writes it, and in whatever order, so it needs no lock.
     """
 
-    def __init__(self, host: ChatHost, bot: Bot) -> None:
+    def __init__(self, host: ChatHost, api: WebApi) -> None:
         self._host = host
-        self._prefix = f"read/{bot.user}/"
+        self._api = api
 
     async def get(self, stream: Stream) -> str | None:
-        return await self._host.recall(self._key(stream))
+        return await self._host.recall(await self._key(stream))
 
     async def move(self, stream: Stream, ts: str) -> None:
         ttl = _THREAD_TTL if stream.thread else _CHANNEL_TTL
-        await self._host.remember(self._key(stream), ts, ttl)
+        await self._host.remember(await self._key(stream), ts, ttl)
 
     async def begin(self, stream: Stream, ts: str) -> None:
         """Follow a stream from a message on, unless it is followed already."""
@@ -43,10 +43,11 @@ class Cursors:
 
     async def prune(self) -> list[Stream]:
         """Forget the streams past the bound, and return the rest, the most lately active first."""
+        prefix = await self._key(Stream(""))
         cursors = {
-            Stream(*key.removeprefix(self._prefix).split("/", 1)): Decimal(ts)
+            Stream(*key.removeprefix(prefix).split("/", 1)): Decimal(ts)
             for key, ts in (await self._host.recall_all()).items()
-            if key.startswith(self._prefix)
+            if key.startswith(prefix)
         }
         streams = sorted(cursors, key=cursors.__getitem__, reverse=True)
         channels = [stream for stream in streams if not stream.thread]
@@ -57,7 +58,7 @@ class Cursors:
         return [stream for stream in streams if stream not in surplus]
 
     async def forget(self, stream: Stream) -> None:
-        await self._host.remember(self._key(stream), None)
+        await self._host.remember(await self._key(stream), None)
 
-    def _key(self, stream: Stream) -> str:
-        return self._prefix + "/".join(filter(None, stream))
+    async def _key(self, stream: Stream) -> str:
+        return f"read/{(await self._api.bot()).user}/" + "/".join(filter(None, stream))

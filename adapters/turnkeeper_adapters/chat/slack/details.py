@@ -6,9 +6,9 @@ Slack waits three seconds for an acknowledgement, so each gets a moment and is o
 from time import monotonic
 
 from turnkeeper import PlatformError
-from turnkeeper_adapters.chat.rest import child, children, string
 from turnkeeper_adapters.chat.slack.api import Bot, WebApi
 from turnkeeper_adapters.chat.slack.text import readable
+from turnkeeper_adapters.kit import child, children, string
 
 _DEADLINE = 1.0
 _MOST_NAMES = 2000

@@ -4,9 +4,9 @@ import re
 from hashlib import sha256
 
 from turnkeeper import Command, Inbound, RemoteFile, Unreadable
-from turnkeeper_adapters.chat.rest import Json, child, children, number, string
 from turnkeeper_adapters.chat.slack.api import Bot
 from turnkeeper_adapters.chat.slack.text import mentions, readable
+from turnkeeper_adapters.kit import Json, child, children, number, string
 
 _COMMANDS = {f"/{command}" for command in Command}
 _WRITTEN = {"", "bot_message", "file_share", "me_message", "thread_broadcast"}

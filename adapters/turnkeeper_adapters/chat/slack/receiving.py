@@ -15,11 +15,11 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from turnkeeper import ChatClosed, ChatHost, Inbound, PlatformError, Refusal, TryLater, Unreadable
-from turnkeeper_adapters.chat.rest import Json, children, number, string
 from turnkeeper_adapters.chat.slack import events
 from turnkeeper_adapters.chat.slack.api import BadToken, Bot, Refused, WebApi
 from turnkeeper_adapters.chat.slack.cursors import MOST_CURSORS, Cursors, Stream
 from turnkeeper_adapters.chat.slack.details import Details
+from turnkeeper_adapters.kit import CatchUp, Json, Page, children, number, string
 
 _MOST_PAGES = 5
 _HOLD_LIVE = 2.0
@@ -32,14 +32,17 @@ _USE_A_THREAD = (
 )
 
 
-class Receiver:
+class Receiver(CatchUp[Stream]):
     def __init__(self, api: WebApi, host: ChatHost, catch_up: float, recheck: float) -> None:
+        super().__init__(host)
         self._api = api
-        self._host = host
         self._catch_up = catch_up
         self._recheck = recheck
+        self._cursors = Cursors(host, api)
         self._details = Details(api)
         self._in_order = asyncio.Lock()
+        self._has_failed = False
+        """Whether this round left a stream for which another try soon might do better."""
         self._joined: set[Stream] = set()
         """The streams whose live messages need no longer wait for history."""
 
@@ -51,7 +54,7 @@ class Receiver:
                 if message := events.message_in(payload):
                     await self._take_message(message, bot)
                 else:
-                    await self._host.accept([events.interaction(payload, bot)])
+                    await self.host.accept([events.interaction(payload, bot)])
         except BaseException:
             self._joined.clear()  # This one is now missing too.
             raise
@@ -71,70 +74,69 @@ class Receiver:
 
     async def _keep_up(self) -> NoReturn:
         """Read every followed stream at once, and then again and again at leisure."""
-        bot, pause = await self._api.bot(), 0.0
+        pause = 0.0
         while True:
-            rest = self._recheck
-            for stream in await Cursors(self._host, bot).prune():
-                if not await self._try_reading(stream, bot):
-                    rest = self._recheck / 10
+            self._has_failed = False
+            for stream in await self._cursors.prune():
+                await self.read(stream)
                 await asyncio.sleep(pause)
             pause = self._recheck / 100
-            await asyncio.sleep(rest)
+            await asyncio.sleep(self._recheck / 10 if self._has_failed else self._recheck)
 
-    async def _try_reading(self, stream: Stream, bot: Bot) -> bool:
-        """False if another try soon might do better. Only a bad token stops the live events."""
-        try:
-            await self._read(stream, bot)
-        except BadToken:
-            raise
-        except PlatformError as error:
-            self._host.warn("cannot catch up", chat=stream.channel, reason=error.reason)
-            thread_is_gone = isinstance(error, Refused) and error.code == "thread_not_found"
-            if not (isinstance(error, ChatClosed) or (stream.thread and thread_is_gone)):
-                return False
-            await Cursors(self._host, bot).forget(stream)
-        return True
+    async def failed(self, stream: Stream, error: PlatformError) -> None:
+        """Only a bad token stops the live events."""
+        if isinstance(error, BadToken):
+            raise error
+        self.host.warn("cannot catch up", chat=stream.channel, reason=error.reason)
+        thread_is_gone = isinstance(error, Refused) and error.code == "thread_not_found"
+        if isinstance(error, ChatClosed) or (stream.thread and thread_is_gone):
+            await self._cursors.forget(stream)
+        else:
+            self._has_failed = True
 
     async def _take_message(self, message: Json, bot: Bot) -> None:
         channel = string(message, "channel")
         item = events.translate(message, channel, bot)
         if isinstance(item, Inbound):
             # The channel comes first: the mention that began this thread may have been missed.
-            await self._join([Stream(channel), Stream(channel, events.parent_of(message))], bot)
+            await self._join([Stream(channel), Stream(channel, events.parent_of(message))])
         if item:
             heard = await self._store([item], bot)
             if heard or not events.is_direct(channel):
-                await Cursors(self._host, bot).begin(Stream(channel), events.timestamp(message))
+                await self._cursors.begin(Stream(channel), events.timestamp(message))
 
-    async def _join(self, streams: Sequence[Stream], bot: Bot) -> None:
+    async def _join(self, streams: Sequence[Stream]) -> None:
         """Store what was missed in these streams. Failing that, it comes later, out of order."""
         with suppress(TimeoutError, PlatformError):
             async with asyncio.timeout(_HOLD_LIVE):
                 for stream in streams:
                     if stream not in self._joined:
                         self._mark_joined(stream)
-                        await self._read(stream, bot)
+                        await self.read_or_raise(stream)
 
     def _mark_joined(self, stream: Stream) -> None:
         if len(self._joined) > 10 * MOST_CURSORS:
             self._joined.clear()
         self._joined.add(stream)
 
-    async def _read(self, stream: Stream, bot: Bot, start: str | None = None) -> None:
-        """Store what a stream holds past its cursor, or past `start` if it has none."""
-        cursors = Cursors(self._host, bot)
-        after = await cursors.get(stream) or start
-        if after is None:
-            return
-        messages = await self._history(stream, after)
-        items = (events.translate(message, stream.channel, bot) for message in messages)
-        await self._store([item for item in items if item], bot)
-        for message in messages:
-            if stream.thread is None and number(message, "reply_count"):
-                ts = events.timestamp(message)
-                await self._read(Stream(stream.channel, ts), bot, start=ts)
-        if messages and await cursors.get(stream):
-            await cursors.move(stream, events.timestamp(messages[-1]))
+    async def cursor(self, stream: Stream) -> str | None:
+        return await self._cursors.get(stream)
+
+    async def page(self, stream: Stream, after: str | None) -> Page[Stream]:
+        """All that was missed at once, since Slack lists a channel from its newest message back."""
+        if not (after and (messages := await self._history(stream, after))):
+            return Page()
+        bot = await self._api.bot()
+        items = [item for m in messages if (item := events.translate(m, stream.channel, bot))]
+        parents = [events.timestamp(m) for m in messages if number(m, "reply_count")]
+        threads = [(Stream(stream.channel, ts), ts) for ts in parents if not stream.thread]
+        return Page(items, events.timestamp(messages[-1]), threads=threads)
+
+    async def store(self, stream: Stream, page: Page[Stream]) -> None:
+        """It does not beat, since history says nothing of the socket."""
+        await self._store(page.items, await self._api.bot())
+        if page.cursor and await self.cursor(stream):
+            await self._cursors.move(stream, page.cursor)
 
     async def _history(self, stream: Stream, after: str) -> list[Json]:
         """The messages after a time, oldest first, as far as the bounds allow."""
@@ -149,7 +151,7 @@ class Receiver:
             if not cursor:
                 break
         else:
-            self._host.warn("too many messages to catch up on", chat=stream.channel)
+            self.host.warn("too many messages to catch up on", chat=stream.channel)
         # A thread's parent is listed whatever the range.
         return [found[ts] for ts in sorted(found) if ts > Decimal(oldest)]
 
@@ -167,13 +169,13 @@ class Receiver:
         """Store, and follow each thread in which the bot was spoken to. Says if it ever was."""
         if not items:
             return False
-        cursors, heard = Cursors(self._host, bot), False
+        heard = False
         items = [await self._detailed(item, bot) for item in items]
-        for item, receipt in zip(items, await self._host.accept(items), strict=True):
+        for item, receipt in zip(items, await self.host.accept(items), strict=True):
             if isinstance(item, Inbound) and receipt.refusal not in _UNHEARD:
                 heard = True
                 if item.thread:
-                    await cursors.begin(Stream(item.chat, item.thread), item.id)
+                    await self._cursors.begin(Stream(item.chat, item.thread), item.id)
         return heard
 
     async def _detailed(self, item: Inbound | Unreadable, bot: Bot) -> Inbound | Unreadable:
@@ -184,6 +186,6 @@ class Receiver:
             return item
         quoted = item.quoted
         if parent and item.addressed and not quoted:
-            is_new = await Cursors(self._host, bot).get(Stream(item.chat, parent)) is None
+            is_new = await self._cursors.get(Stream(item.chat, parent)) is None
             quoted = await self._details.parent_text(item.chat, parent, bot) if is_new else None
         return replace(item, user_name=await self._details.name(item.user), quoted=quoted)

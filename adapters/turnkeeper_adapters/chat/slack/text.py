@@ -2,8 +2,8 @@
 
 import re
 
-from turnkeeper_adapters.chat.rest import utf16_length
 from turnkeeper_adapters.chat.slack.api import Bot
+from turnkeeper_adapters.kit import utf16_length
 
 _REFERENCE = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 

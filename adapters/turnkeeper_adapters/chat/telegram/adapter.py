@@ -9,21 +9,19 @@ from turnkeeper import (
     BaseUrl,
     ChatHost,
     Duration,
-    Outgoing,
-    Route,
     Secret,
     SetupError,
     Traits,
     TryLater,
     Url,
 )
-from turnkeeper_adapters.chat.rest import field, string, utf16_length
 from turnkeeper_adapters.chat.telegram.api import HAS_WEBHOOK, BotApi
 from turnkeeper_adapters.chat.telegram.groups import Groups
 from turnkeeper_adapters.chat.telegram.polling import Poller
-from turnkeeper_adapters.chat.telegram.receiving import Receiver, identity_in
-from turnkeeper_adapters.chat.telegram.sending import TYPING_LASTS, Sender
+from turnkeeper_adapters.chat.telegram.receiving import identity_in
+from turnkeeper_adapters.chat.telegram.sending import Sender
 from turnkeeper_adapters.chat.telegram.webhook import Webhook
+from turnkeeper_adapters.kit import field, string, utf16_length
 
 
 class TelegramSettings(AdapterSettings):
@@ -38,7 +36,7 @@ class TelegramSettings(AdapterSettings):
     webhook_secret: Secret | None = None
 
 
-class TelegramAdapter:
+class TelegramAdapter(Sender):
     Settings = TelegramSettings
 
     traits = Traits(
@@ -49,23 +47,20 @@ class TelegramAdapter:
         # Clients may cut a paste well before the limit, at the end of a paragraph.
         paste_length=2048,
     )
-    typing_lasts = TYPING_LASTS
 
     def __init__(self, settings: TelegramSettings, host: ChatHost) -> None:
         self._api = api = BotApi(host, settings.base_url, settings.token.get_secret_value())
-        groups = Groups(host, settings)
-        receiver = Receiver(api, host, groups)
-        self._sender = Sender(api, groups)
+        self._groups = groups = Groups(host, settings)
         self._source: Poller | Webhook
         if settings.webhook_url and settings.webhook_secret:
             url, secret = settings.webhook_url, settings.webhook_secret.get_secret_value()
-            self._source = Webhook(api, host, receiver, url, secret, settings.poll_timeout)
+            self._source = Webhook(api, host, groups, url, secret, settings.poll_timeout)
         elif settings.webhook_url:
             raise SetupError("webhook_secret", "a webhook needs one; make up a long random word")
         elif settings.webhook_secret:
             raise SetupError("webhook_url", "set it too, or leave out webhook_secret to poll")
         else:
-            self._source = Poller(api, host, receiver, settings.poll_timeout)
+            self._source = Poller(api, host, groups, settings.poll_timeout)
         self.beat_within = self._source.beat_within
         self.edit_interval = settings.edit_interval
 
@@ -76,18 +71,6 @@ class TelegramAdapter:
         if not isinstance(self._source, Webhook):
             raise BadInput("this adapter polls; set webhook_url for it to take requests", 404)
         return await self._source.serve(request)
-
-    async def send(self, part: Outgoing) -> str | None:
-        return await self._sender.send(part)
-
-    async def edit(self, message_id: str, part: Outgoing) -> None:
-        await self._sender.edit(message_id, part)
-
-    async def delete(self, route: Route, message_id: str) -> None:
-        await self._sender.delete(route, message_id)
-
-    async def show_typing(self, route: Route, message_id: str) -> None:
-        await self._sender.show_typing(route)
 
     async def download(self, ref: str, max_bytes: int) -> bytes:
         return await self._api.download(ref, max_bytes)

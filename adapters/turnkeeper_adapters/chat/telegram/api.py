@@ -5,17 +5,16 @@ from urllib.parse import quote
 from aiohttp import FormData
 
 from turnkeeper import ChatClosed, ChatHost, PlatformError, Rejected, TryLater, Unconfirmed
-from turnkeeper_adapters.chat.lenient_json import decode
-from turnkeeper_adapters.chat.rest import (
+from turnkeeper_adapters.kit import (
     CALL_DEADLINE,
     MB,
     Json,
     Response,
     Rest,
     child,
+    lenient_json,
     number,
     string,
-    too_large,
 )
 
 _MAX_DOWNLOAD = 20 * MB
@@ -59,7 +58,7 @@ class BotApi:
         raise self._classify(response, answer)
 
     def decode(self, body: bytes) -> Json:
-        return decode(body, self._max_depth)
+        return lenient_json(body, self._max_depth)
 
     async def download(self, file_id: str, max_bytes: int) -> bytes:
         """A file's bytes. The reason of a `Rejected` is worded for the person who sent it."""
@@ -71,12 +70,11 @@ class BotApi:
             raise Rejected(
                 f"it is larger than the {_MAX_DOWNLOAD // MB} MB that Telegram lets a bot download"
             ) from None
-        if (number(file, "file_size") or 0) > max_bytes:
-            raise too_large(max_bytes)
         if not (file_path := string(file, "file_path")):
             raise Rejected(_GONE)
         url = f"{self._base_url}/file/bot{self._token_in_url}/{quote(file_path)}"
-        return (await self._rest.download(url, max_bytes, trusted=[self._base_url])).body
+        size = number(file, "file_size")
+        return (await self._rest.download(url, max_bytes, trusted=[self._base_url], size=size)).body
 
     def _classify(self, response: Response, answer: Json) -> PlatformError:
         said = string(answer, "description") if answer.get("ok") is False else ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from turnkeeper import RemoteFile, well_formed
-from turnkeeper_adapters.chat.rest import Json, child, children, field, number, string
+from turnkeeper_adapters.kit import Json, child, children, field, number, string
 
 # The name and type of each kind of file, for when Telegram gives none.
 _FILES = {

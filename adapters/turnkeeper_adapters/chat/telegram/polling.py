@@ -5,48 +5,39 @@ So an offset is used once, straight after its batch is stored, in a poll that re
 never kept: a new process polls without one, and the store drops what it has already seen.
 """
 
-import asyncio
 import math
-from time import monotonic
 from typing import NoReturn
 
 from turnkeeper import ChatHost, PlatformError
-from turnkeeper_adapters.chat.rest import Json, number
 from turnkeeper_adapters.chat.telegram.api import BotApi
+from turnkeeper_adapters.chat.telegram.groups import Groups
 from turnkeeper_adapters.chat.telegram.receiving import Receiver
 from turnkeeper_adapters.chat.telegram.updates import KINDS, Identity
-
-_IDLE_CYCLE = 1.0
-"""The least time for a cycle that gets nowhere, against a server that holds no poll open."""
+from turnkeeper_adapters.kit import IDLE_CYCLE, Json, number, poll, poll_deadline
 
 
-class Poller:
-    def __init__(
-        self, api: BotApi, host: ChatHost, receiver: Receiver, poll_timeout: float
-    ) -> None:
-        self._api = api
-        self._host = host
-        self._receiver = receiver
+class Poller(Receiver):
+    def __init__(self, api: BotApi, host: ChatHost, groups: Groups, poll_timeout: float) -> None:
         self._hold = math.ceil(poll_timeout)
-        # Telegram may hold any poll for 3 s, whatever its timeout.
-        self._deadline = self._hold + min(self._hold + 2, 10)
+        # Telegram may hold any poll for 3 s, whatever its timeout, and this leaves room for that.
+        super().__init__(api, host, groups, poll_deadline(self._hold))
         self.beat_within: float = self._deadline + min(self._hold, 10)
 
     async def run(self) -> NoReturn:
-        bot = await self._receiver.identify(self._deadline)
+        bot = await self.identify()
         # The first cycle does not wait for news, so that health is known at once.
-        offset = await self._cycle(bot, {"timeout": 0})
-        await self._receiver.offer_menu()
-        while True:
-            started, previous = monotonic(), offset
-            if offset is None:
-                offset = await self._cycle(bot, {"timeout": self._hold})
-            else:
-                offset = await self._cycle(bot, {"timeout": 0, "offset": offset})
-            if offset == previous:
-                await asyncio.sleep(started + _IDLE_CYCLE - monotonic())
+        offset = await self._fetch(bot, {"timeout": 0})
+        await self.offer_menu()
 
-    async def _cycle(self, bot: Identity, params: Json) -> int | None:
+        async def cycle() -> float:
+            nonlocal offset
+            params = {"timeout": self._hold} if offset is None else {"timeout": 0, "offset": offset}
+            previous, offset = offset, await self._fetch(bot, params)
+            return IDLE_CYCLE if offset == previous else 0
+
+        await poll(cycle)
+
+    async def _fetch(self, bot: Identity, params: Json) -> int | None:
         """Poll and store. Returns the offset that confirms what was stored, if anything was."""
         # Telegram remembers allowed_updates, even from another program, so it is always sent.
         params = {**params, "allowed_updates": KINDS}
@@ -54,7 +45,7 @@ class Poller:
         if not isinstance(updates, list):
             raise PlatformError("the answer to getUpdates is not a list; check base_url")
         if updates:
-            await self._receiver.store(updates, bot)
+            await self.store(updates, bot)
         self._host.beat()
         for update in reversed(updates):
             # A negative offset would throw the backlog away.

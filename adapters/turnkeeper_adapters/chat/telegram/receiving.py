@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from turnkeeper import ChatHost, Inbound, PlatformError, Unreadable
-from turnkeeper_adapters.chat.rest import number, string
 from turnkeeper_adapters.chat.telegram.api import BotApi
 from turnkeeper_adapters.chat.telegram.groups import Groups
 from turnkeeper_adapters.chat.telegram.updates import Identity, move_in, press_id, translate
+from turnkeeper_adapters.kit import number, string
 
 _MENU = {
     "stop": "Stop the current work",
@@ -29,16 +29,17 @@ def identity_in(me: object) -> Identity:
 
 
 class Receiver:
-    def __init__(self, api: BotApi, host: ChatHost, groups: Groups) -> None:
-        self.bot: Identity | None = None
+    def __init__(self, api: BotApi, host: ChatHost, groups: Groups, deadline: float) -> None:
+        self._bot: Identity | None = None
         self._api = api
         self._host = host
         self._groups = groups
+        self._deadline = deadline
         self._menu_offered = False
 
-    async def identify(self, deadline: float) -> Identity:
-        self.bot = identity_in(await self._api.call("getMe", {}, deadline))
-        return self.bot
+    async def identify(self) -> Identity:
+        self._bot = identity_in(await self._api.call("getMe", {}, self._deadline))
+        return self._bot
 
     async def store(self, updates: Sequence[object], bot: Identity) -> None:
         items = [await self._read(update, bot) for update in updates]

@@ -1,4 +1,4 @@
-"""Sending one part, which is a text or a file, and changing what was sent."""
+"""The half of the adapter that sends a part, which is a text or a file, and changes it."""
 
 import json
 import re
@@ -9,12 +9,11 @@ from urllib.parse import quote
 from aiohttp import FormData
 
 from turnkeeper import ChatClosed, File, Outgoing, Rejected, Route, StoreUnavailable
-from turnkeeper_adapters.chat.rest import MB, TRANSFER_DEADLINE, Json, number, utf16_length
 from turnkeeper_adapters.chat.telegram.api import BotApi, Moved
 from turnkeeper_adapters.chat.telegram.groups import Groups, locate_message, name_message
+from turnkeeper_adapters.kit import MB, TRANSFER_DEADLINE, Json, number, utf16_length
 
-TYPING_LASTS = 5.0
-
+_TYPING_LASTS = 5.0
 _PHOTO_TYPES = ("image/jpeg", "image/png", "image/webp")
 _MAX_PHOTO = 10 * MB
 _MAX_UPLOAD = 50 * MB
@@ -23,9 +22,9 @@ _USERNAME = re.compile(r"(?<!\w)@\w+", re.ASCII)
 
 
 class Sender:
-    def __init__(self, api: BotApi, groups: Groups) -> None:
-        self._api = api
-        self._groups = groups
+    _api: BotApi
+    _groups: Groups
+    typing_lasts = _TYPING_LASTS
 
     async def send(self, part: Outgoing) -> str | None:
         try:
@@ -42,9 +41,9 @@ class Sender:
     async def delete(self, route: Route, message_id: str) -> None:
         await self._change("deleteMessage", _message(message_id, route), "to delete not found")
 
-    async def show_typing(self, route: Route) -> None:
+    async def show_typing(self, route: Route, message_id: str) -> None:
         place = _destination(await self._groups.current_id(route.chat), route.thread)
-        await self._api.call("sendChatAction", {**place, "action": "typing"}, TYPING_LASTS)
+        await self._api.call("sendChatAction", {**place, "action": "typing"}, _TYPING_LASTS)
 
     async def _send_to(self, chat: str, part: Outgoing) -> str | None:
         params = _destination(chat, part.route.thread)

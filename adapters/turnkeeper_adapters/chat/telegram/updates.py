@@ -3,9 +3,11 @@
 import re
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from turnkeeper import Inbound, Unreadable
-from turnkeeper_adapters.chat.rest import Json, child, children, number, string
 from turnkeeper_adapters.chat.telegram.content import files_of, text_of
+from turnkeeper_adapters.kit import Json, child, children, number, string
 
 KINDS = ["message", "callback_query"]
 """The kinds of update that we ask for. Others may have been queued before we did."""
@@ -31,21 +33,14 @@ def translate(update: object, bot: Identity) -> Inbound | Unreadable:
             id=f"update-{number(update, 'update_id')}", reason=_why(update), scope=str(bot.id)
         )
 
-    user, user_name, from_bot = _sender(message)
+    envelope = _envelope(str(message_id), message, message, bot)
     text, files = text_of(message), files_of(message)
-    if user is None or not (text or files):
-        return Unreadable(
-            id=str(message_id),
-            chat=str(chat),
-            scope=str(bot.id),
-            reason="a message with no sender"
-            if user is None
-            else "a service message, or content of an unknown kind",
-        )
+    if envelope is None or not (text or files):
+        no_content = "a service message, or content of an unknown kind"
+        reason = no_content if envelope else "a message with no sender"
+        return Unreadable(id=str(message_id), chat=str(chat), scope=str(bot.id), reason=reason)
 
-    in_group = chat < 0
-    thread = _topic(message)
-    replied_to = _replied_to(message, thread if in_group else None)
+    replied_to = _replied_to(message, _topic(message) if envelope.in_group else None)
     if command := _command(message, text):
         name, _, target = command.partition("@")
         addressed = not target or bot.is_named(target)
@@ -54,18 +49,11 @@ def translate(update: object, bot: Identity) -> Inbound | Unreadable:
     else:
         addressed = _mentions(message, text, bot) or _author(replied_to) == bot.id
         text = _without_leading_mention(message, text, bot)
-    return Inbound(
-        id=str(message_id),
-        chat=str(chat),
-        scope=str(bot.id),
-        thread=None if thread is None else str(thread),
-        user=str(user),
-        user_name=user_name or None,
-        from_bot=from_bot,
+    return replace(
+        envelope,
         text=text,
         attachments=files,
-        in_group=in_group,
-        addressed=addressed or not in_group,
+        addressed=addressed or not envelope.in_group,
         quoted=string(child(message, "quote"), "text") or text_of(replied_to) or None,
         album=string(message, "media_group_id") or None,
     )
@@ -86,22 +74,27 @@ def move_in(update: object) -> tuple[int, int] | None:
 
 def _press(update: object, bot: Identity) -> Inbound | None:
     query = child(update, "callback_query")
-    message = child(query, "message")
+    press = _envelope(f"press-{press_id(update)}", child(query, "message"), query, bot)
+    if press is None or not (press_id(update) and string(query, "data")):
+        return None
+    return replace(press, text=string(query, "data"), is_press=True)
+
+
+def _envelope(item_id: str, message: Json, act: Json, bot: Identity) -> Inbound | None:
+    """Where a message stands, and who wrote it or pressed its button."""
     chat, thread = number(child(message, "chat"), "id"), _topic(message)
-    user, user_name, from_bot = _sender(query)
-    if chat is None or user is None or not (press_id(update) and string(query, "data")):
+    user, user_name, from_bot = _sender(act)
+    if chat is None or user is None:
         return None
     return Inbound(
-        id=f"press-{press_id(update)}",
+        id=item_id,
         chat=str(chat),
         scope=str(bot.id),
         thread=None if thread is None else str(thread),
         user=str(user),
         user_name=user_name or None,
         from_bot=from_bot,
-        text=string(query, "data"),
         in_group=chat < 0,
-        is_press=True,
     )
 
 

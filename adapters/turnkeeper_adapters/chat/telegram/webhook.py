@@ -1,7 +1,6 @@
 """Updates that Telegram posts to us. Any replica takes them, and one keeps the webhook set."""
 
 import asyncio
-import hmac
 import re
 import time
 from typing import NoReturn
@@ -9,10 +8,11 @@ from typing import NoReturn
 from aiohttp import web
 
 from turnkeeper import BadInput, ChatHost, PlatformError, SetupError, TryLater, read_body
-from turnkeeper_adapters.chat.rest import number, string
 from turnkeeper_adapters.chat.telegram.api import BotApi
+from turnkeeper_adapters.chat.telegram.groups import Groups
 from turnkeeper_adapters.chat.telegram.receiving import Receiver
 from turnkeeper_adapters.chat.telegram.updates import KINDS
+from turnkeeper_adapters.kit import number, same_secret, string
 
 _SECRET = re.compile(r"[A-Za-z0-9_-]{1,256}")
 _DEADLINE = 10.0
@@ -20,24 +20,21 @@ _LONGEST_RETRY_DELAY = 150
 """Telegram tries a failing webhook more often than this, so an older error is over."""
 
 
-class Webhook:
+class Webhook(Receiver):
     def __init__(
-        self, api: BotApi, host: ChatHost, receiver: Receiver, url: str, secret: str, every: float
+        self, api: BotApi, host: ChatHost, groups: Groups, url: str, secret: str, every: float
     ) -> None:
         if not _SECRET.fullmatch(secret):
             raise SetupError("webhook_secret", "write at most 256 letters, digits, _ and -")
-        self._api = api
-        self._host = host
-        self._receiver = receiver
+        super().__init__(api, host, groups, min(every + 3, _DEADLINE))
         self._url = url
         self._secret = secret
         self._every = every
-        self._deadline = min(every + 3, _DEADLINE)
         self._last_delivery = 0.0
         self.beat_within = every + 3 * self._deadline
 
     async def run(self) -> NoReturn:
-        await self._receiver.identify(self._deadline)
+        await self.identify()
         # It is never deleted, so that Telegram keeps trying while we are down.
         params = {"url": self._url, "secret_token": self._secret, "allowed_updates": KINDS}
         await self._api.call("setWebhook", params, self._deadline)
@@ -47,7 +44,7 @@ class Webhook:
                 raise TryLater("another program changed the bot's webhook; stop it")
             self._raise_if_failing(info)
             self._host.beat()
-            await self._receiver.offer_menu()
+            await self.offer_menu()
             await asyncio.sleep(self._every)
 
     def describe(self, info: object) -> str:
@@ -66,16 +63,16 @@ class Webhook:
 
     async def serve(self, request: web.Request) -> web.Response:
         offered = request.headers.get("X-Telegram-Bot-Api-Secret-Token", "")
-        if not hmac.compare_digest(offered.encode(errors="surrogateescape"), self._secret.encode()):
+        if not same_secret(offered, self._secret):
             raise BadInput("the secret token is missing or wrong", 401)
         if request.method != "POST":
             raise BadInput("updates come by POST", 405)
         # What cannot be read is recorded and acknowledged, or it would block its chat for a day.
         update = self._api.decode(await read_body(request, self._host.limits.body))
         try:
-            bot = self._receiver.bot or await self._receiver.identify(self._deadline)
+            bot = self._bot or await self.identify()
         except PlatformError:
             raise BadInput("the bot's name is not known yet; send this again", 503) from None
-        await self._receiver.store([update], bot)
+        await self.store([update], bot)
         self._last_delivery = time.time()
         return web.Response()

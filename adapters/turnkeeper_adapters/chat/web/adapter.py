@@ -21,9 +21,9 @@ from turnkeeper import (
     read_body,
     refusal_error,
 )
-from turnkeeper_adapters.chat.rest import needing_the_store
 from turnkeeper_adapters.chat.web.transcript import Entry, Transcript
 from turnkeeper_adapters.chat.webhook.bodies import read_message
+from turnkeeper_adapters.kit import needing_the_store
 
 MAX_TEXT = 16_000
 MAX_FILE = 512 * 1024

@@ -1,7 +1,5 @@
 """The adapter as the gateway sees it: its settings, traits and methods."""
 
-import asyncio
-
 from aiohttp import web
 from msgspec.json import encode
 
@@ -30,9 +28,8 @@ from turnkeeper import (
 )
 from turnkeeper_adapters.chat.webhook.bodies import read_message, read_wait, reply_body
 from turnkeeper_adapters.chat.webhook.signing import signed_headers, signing_key
+from turnkeeper_adapters.kit import in_thread_if_large
 from turnkeeper_adapters.posting import PostTarget
-
-_LARGE_BODY = 1024**2
 
 
 class WebhookAdapter:
@@ -58,10 +55,7 @@ class WebhookAdapter:
         wait = read_wait(request.query["wait"]) if "wait" in request.query else None
         limits = self._host.limits
         body = await read_body(request, limits.body)
-        if len(body) > _LARGE_BODY:
-            message = await asyncio.to_thread(read_message, body, limits)
-        else:
-            message = read_message(body, limits)
+        message = await in_thread_if_large(lambda data: read_message(data, limits), body)
         receipt = await self._host.offer(message)
         if receipt.refusal:
             raise refusal_error(receipt.refusal, limits)

@@ -6,13 +6,13 @@ from contextlib import suppress
 from aiohttp import web
 
 from turnkeeper import ChatHost, Outgoing, PlatformError, Rejected, Route, StoreUnavailable, Traits
-from turnkeeper_adapters.chat.rest import needing_the_store
 from turnkeeper_adapters.chat.whatsapp import literal, sending
 from turnkeeper_adapters.chat.whatsapp.api import CloudApi
 from turnkeeper_adapters.chat.whatsapp.errors import TokenRefused
 from turnkeeper_adapters.chat.whatsapp.memory import Memory
 from turnkeeper_adapters.chat.whatsapp.settings import WhatsAppSettings
 from turnkeeper_adapters.chat.whatsapp.webhook import Webhook
+from turnkeeper_adapters.kit import needing_the_store
 
 _PROBE_INTERVAL = 300.0
 _PROBE_DEADLINE = 5.0

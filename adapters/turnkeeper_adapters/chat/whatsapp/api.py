@@ -6,7 +6,9 @@ from urllib.parse import quote
 from aiohttp import FormData
 
 from turnkeeper import ChatHost, Rejected, TryLater, Unconfirmed
-from turnkeeper_adapters.chat.rest import (
+from turnkeeper_adapters.chat.whatsapp.errors import NoSuchObject, classify
+from turnkeeper_adapters.chat.whatsapp.settings import WhatsAppSettings
+from turnkeeper_adapters.kit import (
     CALL_DEADLINE,
     TRANSFER_DEADLINE,
     Json,
@@ -14,10 +16,7 @@ from turnkeeper_adapters.chat.rest import (
     children,
     number,
     string,
-    too_large,
 )
-from turnkeeper_adapters.chat.whatsapp.errors import NoSuchObject, classify
-from turnkeeper_adapters.chat.whatsapp.settings import WhatsAppSettings
 
 _MEDIA_HOST = "https://lookaside.fbsbx.com"
 _GONE = "WhatsApp no longer has it"
@@ -62,10 +61,9 @@ class CloudApi:
             media = await self._call("GET", quote(media_id, safe=""), "url")
         except (NoSuchObject, Rejected):
             raise Rejected(_GONE) from None
-        if (number(media, "file_size") or 0) > max_bytes:
-            raise too_large(max_bytes)
+        url, size = string(media, "url"), number(media, "file_size")
         response = await self._rest.download(
-            string(media, "url"), max_bytes, trusted=self._trusted, credentials=self._credentials
+            url, max_bytes, trusted=self._trusted, credentials=self._credentials, size=size
         )
         return response.body
 

@@ -1,7 +1,7 @@
 """What a message holds: its words, its file, or the press of a button."""
 
 from turnkeeper import RemoteFile
-from turnkeeper_adapters.chat.rest import Json, child, children, string
+from turnkeeper_adapters.kit import Json, child, children, string
 
 _FILES = ("image", "video", "audio", "document")
 # Only a document has a name. Every other file is of one of these types.

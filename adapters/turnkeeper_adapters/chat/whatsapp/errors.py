@@ -4,7 +4,7 @@ Reasons are our own words, since Meta's can quote the token or the message.
 """
 
 from turnkeeper import ChatClosed, PlatformError, Rejected, TryLater, Unconfirmed
-from turnkeeper_adapters.chat.rest import Json, Response, child, number
+from turnkeeper_adapters.kit import Json, Response, child, number
 
 
 class TokenRefused(TryLater):

@@ -6,9 +6,9 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from turnkeeper import Bounced, Inbound, Unreadable
-from turnkeeper_adapters.chat.rest import Json, child, children, string
 from turnkeeper_adapters.chat.whatsapp import content, people
 from turnkeeper_adapters.chat.whatsapp.errors import explain
+from turnkeeper_adapters.kit import Json, child, children, string
 
 _NOT_A_TURN = {
     "edit": "an edit of an earlier message",

@@ -2,7 +2,7 @@
 
 import re
 
-from turnkeeper_adapters.chat.rest import utf16_length
+from turnkeeper_adapters.kit import utf16_length
 
 _JOINER = "\u2060"
 _STYLES, _LINE_STARTS = "*_~`", ">-"

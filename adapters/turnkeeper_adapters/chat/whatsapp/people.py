@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from turnkeeper import ChatClosed
-from turnkeeper_adapters.chat.rest import Json, child, string
+from turnkeeper_adapters.kit import Json, child, string
 
 _PHONE_NUMBER = re.compile(r"\+?[0-9 ().-]+")
 _USER_ID = re.compile(r"[A-Z]{2}\.[A-Za-z0-9.]+")

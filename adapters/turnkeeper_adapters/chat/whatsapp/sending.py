@@ -3,10 +3,10 @@
 import re
 
 from turnkeeper import Button, File, Outgoing, Rejected
-from turnkeeper_adapters.chat.rest import MB, Json, utf16_length, utf16_prefix
 from turnkeeper_adapters.chat.whatsapp import literal
 from turnkeeper_adapters.chat.whatsapp.api import CloudApi
 from turnkeeper_adapters.chat.whatsapp.people import address
+from turnkeeper_adapters.kit import MB, Json, utf16_length, utf16_prefix
 
 _MAX_BUTTONS = 3
 _MAX_TITLE = 20

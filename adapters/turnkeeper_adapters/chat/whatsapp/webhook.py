@@ -1,7 +1,6 @@
 """The address that Meta calls: once to verify it, and then with signed deliveries."""
 
 import asyncio
-import hmac
 from collections.abc import Coroutine, Iterable
 from itertools import islice
 from typing import Any
@@ -9,14 +8,13 @@ from typing import Any
 from aiohttp import web
 from msgspec.structs import replace
 
-from turnkeeper import BadInput, ChatHost, Inbound, Status, parse_json, read_body
-from turnkeeper_adapters.chat.rest import MB
+from turnkeeper import BadInput, ChatHost, Inbound, Status, parse_json
 from turnkeeper_adapters.chat.whatsapp.events import Batch, Heard, translate
 from turnkeeper_adapters.chat.whatsapp.memory import Memory
 from turnkeeper_adapters.chat.whatsapp.settings import WhatsAppSettings
+from turnkeeper_adapters.kit import MB, in_thread_if_large, read_signed, same_secret
 
 _MAX_BODY = 8 * MB  # Meta sends up to 3 MB, and a body is read before it can be trusted.
-_LARGE_BODY = MB // 4
 _MAX_DEPTH = 100
 _WRITES_AT_ONCE = 100
 
@@ -30,31 +28,26 @@ class Webhook:
     async def serve(self, request: web.Request) -> web.Response:
         if request.method == "GET":
             return self._verify(request)
-        if request.method != "POST":
-            raise BadInput("this address takes GET and POST", 405)
-        if not (signature := request.headers.get("X-Hub-Signature-256")):
-            raise BadInput("the X-Hub-Signature-256 header is missing", 401)
-        body = await read_body(request, min(self._host.limits.body, _MAX_BODY))
-        if len(body) > _LARGE_BODY:
-            batch = await asyncio.to_thread(self._read, body, signature)
-        else:
-            batch = self._read(body, signature)
-        await self._store(batch)
+        body = await read_signed(
+            request,
+            min(self._host.limits.body, _MAX_BODY),
+            header="X-Hub-Signature-256",
+            secret=self._settings.app_secret.get_secret_value(),
+            setting="app_secret",
+        )
+        await self._store(await in_thread_if_large(self._read, body))
         return web.Response()
 
     def _verify(self, request: web.Request) -> web.Response:
         query, expected = request.query, self._settings.verify_token.get_secret_value()
-        if not _same(query.get("hub.verify_token", ""), expected):
+        if not same_secret(query.get("hub.verify_token", ""), expected):
             raise BadInput("hub.verify_token is not the adapter's verify_token", 403)
         if query.get("hub.mode") != "subscribe" or "hub.challenge" not in query:
             raise BadInput("send hub.mode=subscribe and a hub.challenge")
         headers = {"X-Content-Type-Options": "nosniff"}
         return web.Response(text=query["hub.challenge"], headers=headers)
 
-    def _read(self, body: bytes, signature: str) -> Batch:
-        key = self._settings.app_secret.get_secret_value().encode()
-        if not _same(signature, f"sha256={hmac.digest(key, body, 'sha256').hex()}"):
-            raise BadInput("the signature does not match; check app_secret", 401)
+    def _read(self, body: bytes) -> Batch:
         return translate(parse_json(body, _MAX_DEPTH), self._settings.phone_number_id)
 
     async def _store(self, batch: Batch) -> None:
@@ -79,10 +72,6 @@ class Webhook:
             quoted = texts.get((chat, target)) or await self._memory.text(chat, target)
         user = await self._memory.user(chat, heard.phone)
         return replace(heard.message, user=user, quoted=quoted)
-
-
-def _same(offered: str, expected: str) -> bool:
-    return hmac.compare_digest(offered.encode(errors="replace"), expected.encode())
 
 
 async def _together(writes: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -5,7 +5,7 @@ import pytest
 
 from turnkeeper import Button, ChatClosed, File, Outgoing, Rejected, Route, TryLater, Unconfirmed
 from turnkeeper_adapters.chat.discord.literal import escape, measure
-from turnkeeper_adapters.chat.rest import utf16_length
+from turnkeeper_adapters.kit import utf16_length
 
 
 @pytest.fixture

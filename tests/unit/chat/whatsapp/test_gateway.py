@@ -11,7 +11,7 @@ from turnkeeper import Config, ConfigError, Outcome
 from turnkeeper.core.record.timeline import current_outcome
 from turnkeeper_adapters.chat.whatsapp import adapter as adapter_module
 
-PAGE = Path(__file__).parents[3] / "docs" / "platforms" / "whatsapp.md"
+PAGE = Path(__file__).parents[4] / "docs" / "platforms" / "whatsapp.md"
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.web.async_client import AsyncWebClient
 
 from tests.fakes.slack import APP_TOKEN, BOT, BOT_TOKEN, SIGNING_SECRET
-from tests.unit.slack.support import MENTION, part
+from tests.unit.chat.slack.support import MENTION, part
 from turnkeeper import Button
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.fakes import chat_host
 from tests.fakes.slack import FakeSlack
-from tests.unit.slack.support import MANIFEST, App
+from tests.unit.chat.slack.support import MANIFEST, App
 from turnkeeper_adapters.chat.slack import details, receiving
 
 host = chat_host.host

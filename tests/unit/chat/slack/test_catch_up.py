@@ -3,7 +3,7 @@
 import pytest
 
 from tests.fakes.slack import BOT, BOT_TOKEN
-from tests.unit.slack.support import MENTION, both_ways
+from tests.unit.chat.slack.support import MENTION, both_ways
 from turnkeeper import PlatformError
 from turnkeeper_adapters.chat.slack import cursors
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.fakes.slack import APP_TOKEN, BOT, SIGNING_SECRET
 from tests.fakes.slack.deliveries import signed
-from tests.unit.slack.support import MENTION, both_ways, part
+from tests.unit.chat.slack.support import MENTION, both_ways, part
 from turnkeeper import Button, PlatformError, StoreUnavailable, Unreadable
 
 over_http = pytest.mark.parametrize("way", ["events"])

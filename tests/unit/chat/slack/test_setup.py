@@ -6,7 +6,7 @@ import pytest
 
 from tests.fakes.slack import APP_TOKEN, BOT_TOKEN
 from tests.fakes.slack.workspace import KINDS
-from tests.unit.slack.support import MANIFEST, MENTION, PAGE, part
+from tests.unit.chat.slack.support import MANIFEST, MENTION, PAGE, part
 from turnkeeper import AdapterSettings, Config, File, PlatformError, SetupError
 from turnkeeper_adapters.chat.slack import SlackAdapter
 from turnkeeper_adapters.chat.slack.api import SCOPES

@@ -14,7 +14,7 @@ from turnkeeper import (
     StoreUnavailable,
     Unreadable,
 )
-from turnkeeper_adapters.chat.telegram import polling
+from turnkeeper_adapters.kit import polling
 
 
 def texts(host):

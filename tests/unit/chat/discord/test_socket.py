@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from turnkeeper import PlatformError, StoreUnavailable, TryLater
-from turnkeeper_adapters.chat.discord import budget
+from turnkeeper_adapters.chat.discord import sessions
 
 HEARTBEAT, IDENTIFY, RESUME = 1, 2, 6
 
@@ -114,7 +114,7 @@ async def test_a_fatal_close_is_named_with_its_mend(fake, host, adapter, code):
 
 
 async def test_the_login_budget_holds_across_a_crash_loop(fake, boot, monkeypatch):
-    monkeypatch.setattr(budget, "BURST", 3)
+    monkeypatch.setattr(sessions, "BURST", 3)
     fake.may_read_content = False
     for reason in ["4014"] * 3 + ["login budget is spent"] * 2:
         with pytest.raises(TryLater, match=reason):
@@ -125,9 +125,9 @@ async def test_the_login_budget_holds_across_a_crash_loop(fake, boot, monkeypatc
 async def test_a_day_of_crashing_stays_under_discords_limit_and_never_locks_out(host, monkeypatch):
     logins = []
     for now in range(0, 24 * 3600, 10):
-        monkeypatch.setattr(budget, "time", lambda now=now: now)
+        monkeypatch.setattr(sessions, "time", lambda now=now: now)
         try:
-            await budget.spend_login(host, "1", {})
+            await sessions.spend_login(host, "1", {})
         except TryLater:
             continue
         logins.append(now)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.fakes.slack import BOT_TOKEN
 from tests.fakes.slack.workspace import text_of
-from tests.unit.slack.support import part
+from tests.unit.chat.slack.support import part
 from turnkeeper import Button, ChatClosed, File, Rejected, TryLater, Unconfirmed
 
 REPORT = File("report.pdf", "application/pdf", b"%PDF")

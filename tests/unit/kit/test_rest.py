@@ -6,7 +6,7 @@ from yarl import URL
 from tests.fakes.chat_host import FakeChatHost
 from tests.fakes.platform import FakePlatform, respond
 from turnkeeper import Rejected
-from turnkeeper_adapters.chat.rest import Rest, _is_at
+from turnkeeper_adapters.kit.rest import Rest, _is_at
 
 
 class Files(FakePlatform):

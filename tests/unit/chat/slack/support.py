@@ -12,7 +12,7 @@ from tests.fakes.slack import APP_TOKEN, BOT, BOT_TOKEN, SIGNING_SECRET
 from turnkeeper import Outgoing, Route
 from turnkeeper_adapters.chat.slack import SlackAdapter
 
-PAGE = (Path(__file__).parents[3] / "docs/platforms/slack.md").read_text()
+PAGE = (Path(__file__).parents[4] / "docs/platforms/slack.md").read_text()
 MANIFEST = json.loads(re.search(r"```json\n(.*?)```", PAGE, re.DOTALL)[1])
 MENTION = f"<@{BOT}>"
 

@@ -16,8 +16,8 @@ from turnkeeper import (
     TryLater,
     Unconfirmed,
 )
-from turnkeeper_adapters.chat.rest import utf16_length
 from turnkeeper_adapters.chat.whatsapp.literal import escape, escaped_length
+from turnkeeper_adapters.kit import utf16_length
 
 PDF = File('a"\r\nb.pdf', "application/pdf", b"%PDF")
 

@@ -1,0 +1,78 @@
+"""Reading a platform's JSON, of any shape, so that one bad value spoils nothing around it."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+from turnkeeper import well_formed
+
+Json = dict[str, Any]
+_T = TypeVar("_T")
+
+_UP_TO_BRACKET = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+([\[\]{}]|\Z)')
+_LONGEST_NUMBER = 100
+_TOO_DEEP = '"[nested too deeply]"'
+
+
+def lenient_json(body: bytes, max_depth: int) -> Json:
+    """The object in a body, or an empty one if there is none.
+
+    A poll carries many people's messages, and comes back the same until it is confirmed. So what
+    the parser would refuse is cut out, where it would otherwise block them all.
+    """
+    document = _pruned(body.decode("utf-8-sig", "replace"), max_depth)
+    try:
+        value = json.loads(document, parse_int=_whole_number)
+    except json.JSONDecodeError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _whole_number(digits: str) -> int | None:
+    return int(digits) if len(digits) <= _LONGEST_NUMBER else None
+
+
+def _pruned(document: str, max_depth: int) -> str:
+    kept: list[str] = []
+    depth = resume = 0
+    for match in _UP_TO_BRACKET.finditer(document):
+        if match[1] in ("[", "{"):
+            depth += 1
+            if depth == max_depth + 1:
+                kept += document[resume : match.start(1)], _TOO_DEEP
+        elif match[1]:
+            if depth == max_depth + 1:
+                resume = match.end()
+            depth -= 1
+    return "".join(kept) + document[resume:]
+
+
+def field(parent: object, key: str, kind: type[_T]) -> _T | None:
+    """A field's value, or None if it is missing or of another type."""
+    value = parent.get(key) if isinstance(parent, dict) else None
+    return value if type(value) is kind else None
+
+
+def number(parent: object, key: str) -> int | None:
+    return field(parent, key, int)
+
+
+def string(parent: object, key: str) -> str:
+    return well_formed(field(parent, key, str) or "")
+
+
+def child(parent: object, key: str) -> Json:
+    return field(parent, key, dict) or {}
+
+
+def children(parent: object, key: str) -> list[Json]:
+    return [item for item in field(parent, key, list) or () if isinstance(item, dict)]
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def utf16_prefix(text: str, units: int) -> str:
+    """As much of a text as fits, with no half of an emoji at its end."""
+    return text.encode("utf-16-le", "surrogatepass")[: 2 * units].decode("utf-16-le", "ignore")
