@@ -92,7 +92,8 @@ class Starter:
         return [
             f"[adapters.{platform}]",
             *(self._variable(key, variable) for key, variable in keys.items()),
-            f"{_pair('allow', allow)}  # the ids of users and groups who may write",
+            "# The ids of users and groups who may write.",
+            _pair("allow", allow),
             f"{_pair('pairing', not allow)}  # strangers get a code for `turnkeeper pair`",
         ]
 
