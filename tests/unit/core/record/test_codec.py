@@ -47,3 +47,11 @@ def test_a_timeline_shows_what_this_release_can_read_of_it():
 def test_history_reads_as_it_was_written():
     exchange = (HistoryEntry("user", "hello"), HistoryEntry("assistant", "hi"))
     assert codec.decode_exchange(codec.encode(exchange)) == exchange
+
+
+def test_what_a_stored_entry_leaves_out_reads_as_empty():
+    stored = b'{"at":1.0,"event":"received"}'
+    [entry] = codec.decode_timeline([stored])
+    assert (entry.reason, entry.detail) == ("", "")
+    assert {entry.outcome, entry.attempt, entry.cause, entry.action, entry.reply} == {None}
+    assert codec.encode(entry) == stored

@@ -151,4 +151,4 @@ def test_a_message_that_comes_with_the_last_piece_of_an_album_still_interrupts()
     world.write("a", **ALBUM)
     world.receive("b", **ALBUM)
     world.write("never mind")
-    assert turns(world) == ["never mind"]
+    assert [message.text for message in world.turn.messages] == ["never mind"]
