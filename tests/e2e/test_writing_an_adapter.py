@@ -5,6 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from turnkeeper import markup
+from turnkeeper_adapters import kit
+
 PAGE = Path(__file__).parents[2] / "docs" / "writing-an-adapter.md"
 
 
@@ -16,4 +21,11 @@ def test_the_pages_adapter_passes_the_suite(tmp_path):
     command = [sys.executable, *arguments.split(), f"--basetemp={tmp_path / 'temp'}"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=110)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert int(re.search(r"(\d+) passed", run.stdout)[1]) >= 14
+    assert int(re.search(r"(\d+) passed", run.stdout)[1]) >= 15
+    assert len((tmp_path / "pigeon.py").read_text().splitlines()) < 100
+
+
+@pytest.mark.parametrize("module", [kit, markup])
+def test_the_page_explains_every_name(module):
+    prose = re.sub(r"```.*?```", "", PAGE.read_text(), flags=re.DOTALL)
+    assert not set(module.__all__) - set(re.findall(r"`(\w+)", prose))

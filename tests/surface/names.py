@@ -18,7 +18,13 @@ from pydantic import BaseModel
 import turnkeeper
 from tests.surface.values import shown
 
-MODULES = ["turnkeeper", "turnkeeper.testing", "turnkeeper_adapters.chat.rest"]
+MODULES = [
+    "turnkeeper",
+    "turnkeeper.markup",
+    "turnkeeper.testing",
+    "turnkeeper_adapters.chat.rest",
+    "turnkeeper_adapters.kit",
+]
 # The gateway implements these protocols, so they may grow. Users implement all the others.
 PROVIDED = {"AgentHost", "ChatHost", "Hold"}
 # Made by its class methods, so a new config key is no new argument to anyone.

@@ -1,7 +1,7 @@
 """What the rules are told about the operator's choices and about a platform."""
 
 from collections.abc import Callable, Mapping
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct, field
 
@@ -9,6 +9,8 @@ from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.message import Message
 
 Dialect: TypeAlias = Literal["plain", "telegram", "slack", "discord", "matrix", "whatsapp"]
+OwnDialect: TypeAlias = Callable[[list[Any]], tuple[str | None, int, float]]
+"""From a list of `Run` to a `Written`, both of `turnkeeper.markup`."""
 
 
 class Traits(Struct, frozen=True, kw_only=True):
@@ -18,7 +20,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     """The most that one message holds. With None a reply is one part, files included."""
     measure: Callable[[str], int] = len
     """The size of a text in the platform's unit. The size of a whole is the sum of its pieces."""
-    dialect: Dialect = "plain"
+    dialect: Dialect | OwnDialect = "plain"
     """What an answer's Markdown is turned into, as `Outgoing.rich`."""
     paste_length: int | None = None
     """Where clients cut a long paste into messages: the least length of a piece but the last."""
