@@ -123,13 +123,13 @@ class Gateway:
         try:
             await asyncio.to_thread(state_dir.acquire)
             resources.callback(state_dir.release)
-            engine.context.admin_token = await asyncio.to_thread(admin_token, config)
+            engine.admin_token = await asyncio.to_thread(admin_token, config)
             resources.push_async_callback(store.close)
             await store.open()
         except (OSError, SetupError, StateDirBusy, StoreUnavailable) as error:
             raise StartError(f"cannot use state_dir: {error}") from None
-        self.admin_token = engine.context.admin_token
-        for name, channel in engine.context.channels.items():
+        self.admin_token = engine.admin_token
+        for name, channel in engine.channels.items():
             if not channel.policy.allow and not channel.settings.pairing:
                 self._log.warning("nobody is allowed to write; set allow", adapter=name)
         return engine

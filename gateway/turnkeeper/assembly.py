@@ -7,11 +7,15 @@ from structlog.typing import FilteringBoundLogger
 
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.config.plugins import Plugin
-from turnkeeper.engine.context import AgentLine, Channel, Context
+from turnkeeper.engine.channels import AgentLine, Channel
+from turnkeeper.engine.context import Context
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.metrics import Metrics
+from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.lease import Replica
 from turnkeeper.engine.replica.state_dir import StateDir
+from turnkeeper.engine.replica.tasks import Tasks
+from turnkeeper.engine.services import AgentServices, ChatServices
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import Store
 from turnkeeper.redaction import Redactor
@@ -36,27 +40,10 @@ def assemble(
     log: FilteringBoundLogger,
 ) -> Engine:
     """Build every agent and adapter. Nothing is connected yet."""
-    channels: dict[str, Channel] = {}
-    agents: dict[str, AgentLine] = {}
     metrics, redact = Metrics(config.adapters, config.agents), Redactor(config.secrets())
-    context = Context(
-        store=store,
-        replica=Replica(store, state_dir, config.recovery.lease, log, metrics.store_errors.inc),
-        log=log,
-        metrics=metrics,
-        redact=redact,
-        limits=config.limits,
-        max_concurrent=config.turns.max_concurrent,
-        max_queued=config.turns.max_queued,
-        idle_timeout=config.turns.idle_timeout,
-        work_timeout=config.turns.work_timeout,
-        retention=config.turns.retention,
-        config_dir=config.folder,
-        state_dir=config.state_dir,
-        channels=channels,
-        agents=agents,
-    )
-    engine = Engine(context, http)
+    replica = Replica(store, state_dir, config.recovery.lease, log, metrics.store_errors.inc)
+    context = Context(store, replica, Tasks(log), log, metrics, redact)
+    engine = Engine(context, Capacity(config.turns.max_concurrent), config.limits)
 
     def build(place: str, plugin: Plugin[Any], host: object) -> Any:
         try:
@@ -66,11 +53,13 @@ def assemble(
             raise ConfigError(problem, source=config.source) from None
 
     for name, agent in config.agents.items():
-        built = build(f"agents.{name}", agent, engine.agent_host(name))
-        agents[name] = AgentLine(built, agent.settings)
+        settings = (config.limits, config.folder, config.state_dir, config.turns.work_timeout)
+        lent = AgentServices(name, http, *settings, log, engine.intake, engine.scheduler)
+        engine.agents[name] = AgentLine(build(f"agents.{name}", agent, lent), agent.settings)
     for name, plugin in config.adapters.items():
-        adapter = build(f"adapters.{name}", plugin, engine.chat_host(name))
-        channels[name] = Channel(
-            name, adapter, plugin.settings, config.policy(name, adapter.traits)
-        )
+        parts = (context, engine.intake, engine.channels, engine.listeners)
+        services = ChatServices(name, http, config.limits, engine.is_operator, *parts)
+        adapter = build(f"adapters.{name}", plugin, services)
+        policy = config.policy(name, adapter.traits)
+        engine.channels[name] = Channel(name, adapter, plugin.settings, policy)
     return engine

@@ -50,7 +50,11 @@ class Policy(Struct, frozen=True, kw_only=True):
     announce: bool = True
     max_attempts: int = 3
     max_age: float = 3600
+    idle_timeout: float = 600
     work_timeout: float = 6 * 3600
+    retention: float = 8 * 86400
+    max_queued: int = 100
+    max_answer: int = 1_000_000
     max_text: int = 200_000
     max_attachments: int = 20
     max_attachment_size: int = 25 * 1024**2

@@ -4,18 +4,22 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from aiohttp import ClientSession
+from aiohttp import web
 
-from turnkeeper.engine.context import Context, Stage
+from turnkeeper.engine.channels import AgentLine, Channel
+from turnkeeper.engine.context import Context
 from turnkeeper.engine.receive.intake import Intake
 from turnkeeper.engine.receive.listener import Listener
+from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.lease import Stage
 from turnkeeper.engine.replica.tasks import Tasks, persistently, wait_for_event
 from turnkeeper.engine.scheduler import Scheduler
-from turnkeeper.engine.services import AgentServices, ChatServices
 from turnkeeper.ports.chat import Listens
 from turnkeeper.ports.lifecycle import HasLifecycle
+from turnkeeper.ports.settings import Limits
 from turnkeeper.ports.store import Durability, StoreUnavailable
+from turnkeeper.ports.web import has_bearer
 
 # With the default drain of five seconds, these fit inside Docker's ten.
 _HALT_GRACE = 3
@@ -25,28 +29,27 @@ _DURABILITY_INTERVAL = 60
 
 
 class Engine:
-    def __init__(self, context: Context, http: ClientSession) -> None:
+    def __init__(self, context: Context, capacity: Capacity, limits: Limits) -> None:
         self.context = context
-        self.scheduler = Scheduler(context)
+        self.capacity = capacity
+        self.limits = limits
+        self.channels: dict[str, Channel] = {}
+        self.agents: dict[str, AgentLine] = {}
+        self.scheduler = Scheduler(context, self.channels, self.agents, capacity)
         self.intake = Intake(context, self.scheduler)
         self.listeners: dict[str, Listener] = {}
         self.durability = Durability("unknown")
-        self._http = http
-        self._hosts: dict[str, ChatServices] = {}
+        self.admin_token = ""
         self._receiving = Tasks(context.log)
         self._roles = Tasks(context.log)
 
-    def chat_host(self, name: str) -> ChatServices:
-        self._hosts[name] = host = ChatServices(name, self._http, self.context, self.intake)
-        return host
-
-    def agent_host(self, name: str) -> AgentServices:
-        return AgentServices(name, self._http, self.context, self.intake, self.scheduler)
+    def is_operator(self, request: web.BaseRequest) -> bool:
+        return has_bearer(request, self.admin_token)
 
     @property
     def is_ready(self) -> bool:
-        context = self.context
-        return context.stage is Stage.RUNNING and context.replica.problem is None
+        replica = self.context.replica
+        return replica.stage is Stage.RUNNING and replica.problem is None
 
     async def start(self) -> None:
         """Return once the store has been tried. If it is down, the engine waits for it."""
@@ -59,16 +62,15 @@ class Engine:
         self._roles.keep_running(self.scheduler.follow_wakeups)
         self._roles.keep_running(self._watch_durability)
         self._roles.keep_running(context.metrics.watch_loop)
-        for name, channel in context.channels.items():
+        for name, channel in self.channels.items():
             if isinstance(channel.adapter, Listens):
                 self.listeners[name] = listener = Listener(context, name, channel.adapter)
-                self._hosts[name].on_beat = listener.beat
                 self._receiving.keep_running(listener.run)
         await context.replica.first_try_made.wait()
 
     def _with_lifecycle(self) -> list[HasLifecycle]:
-        parts: list[object] = [line.agent for line in self.context.agents.values()]
-        parts += [channel.adapter for channel in self.context.channels.values()]
+        parts: list[object] = [line.agent for line in self.agents.values()]
+        parts += [channel.adapter for channel in self.channels.values()]
         return [part for part in parts if isinstance(part, HasLifecycle)]
 
     async def _watch_durability(self) -> None:
@@ -88,8 +90,8 @@ class Engine:
         From here on readiness fails, nothing is claimed or started, and an agent that dies has
         interrupted its turns rather than failed them. Pushed messages are still stored.
         """
-        if self.context.stage is Stage.RUNNING:
-            self.context.stage = Stage.DRAINING
+        if self.context.replica.stage is Stage.RUNNING:
+            self.context.replica.stage = Stage.DRAINING
 
     async def stop(self, drain: float, hurry: asyncio.Event) -> None:
         """Shut down. Recovery needs none of this: it only gets quicker and cheaper."""
@@ -108,20 +110,20 @@ class Engine:
 
         # Calls are cancelled and stay marked, and agent processes are stopped. Sends under way may
         # return, so that the next owner need not treat them as unknown.
-        context.stage = Stage.HALTING
+        context.replica.stage = Stage.HALTING
         halt_ends = steady() + _HALT_GRACE
         for runner in self.scheduler.runners:
             runner.drop_attempt()
-        await self._close([line.agent for line in context.agents.values()])
+        await self._close([line.agent for line in self.agents.values()])
         await self._settle(halt_ends, asyncio.Event())
-        context.stage = Stage.STOPPED
+        context.replica.stage = Stage.STOPPED
         await context.tasks.stop(max(halt_ends - steady(), _SETTLE_POLL))
 
         # Renewing stops first, or it would see the end of its lease as a loss and join again.
         await self._receiving.stop(_SETTLE_POLL)
         await self._roles.stop(_SETTLE_POLL)
         await self._hand_over()
-        await self._close([channel.adapter for channel in context.channels.values()])
+        await self._close([channel.adapter for channel in self.channels.values()])
 
     async def _close(self, parts: Sequence[object]) -> None:
         closing = Tasks(self.context.log)

@@ -3,64 +3,64 @@
 import asyncio
 from collections.abc import Sequence
 
-from msgspec.structs import replace
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
 
 from turnkeeper.core.admission import describe, gone
-from turnkeeper.core.record.files import Attachment, File, FileState
-from turnkeeper.core.record.message import Message
-from turnkeeper.engine.context import Channel, Context
+from turnkeeper.core.record.files import Attachment, File, FileState, RemoteFile
+from turnkeeper.engine.channels import Channel
+from turnkeeper.engine.context import Context
 from turnkeeper.engine.replica.tasks import error_fields, persistently
 from turnkeeper.ports.chat import PlatformError, Rejected, TryLater, Unconfirmed
+from turnkeeper.ports.store import Store
 
-NO_ROOM = "there is no room left to store it"
+_NO_ROOM = "there is no room left to store it"
 _DOWNLOAD_DEADLINE = 180
 _OUTAGE_PATIENCE = 600
 _TRIES_AFTER_ERRORS = 3
 
 
-async def put(context: Context, file: File, owner: str) -> Attachment:
+async def put(store: Store, file: File, owner: str, max_size: int) -> Attachment:
     """Store a file's bytes with the message `owner`."""
-    attachment = await asyncio.to_thread(describe, file, owner, context.limits.attachment)
-    if attachment.state is FileState.STORED and not await context.store.put_file(
-        owner, attachment.digest, file.data
-    ):
-        return gone(attachment, NO_ROOM)
-    return attachment
+    described = await asyncio.to_thread(describe, file, owner, max_size)
+    return await put_described(store, described, file)
 
 
-async def keep(context: Context, file: File, owner: str) -> Attachment:
-    return await persistently(put, context, file, owner)
-
-
-async def load(context: Context, attachments: Sequence[Attachment]) -> tuple[File, ...]:
-    """The files that are still in the store."""
-    files = []
-    for attachment in attachments:
-        if (data := await _stored_bytes(context, attachment)) is not None:
-            files.append(File(attachment.name, attachment.media_type, data))
-    return tuple(files)
-
-
-async def _stored_bytes(context: Context, attachment: Attachment) -> bytes | None:
-    if attachment.state is not FileState.STORED:
-        return None
-    return await persistently(context.store.get_file, attachment.owner, attachment.digest)
-
-
-async def secure(context: Context, channel: Channel, message: Message) -> Message:
-    """The message, with each attachment either in the store or known to be gone."""
-    secured = [await _secure(context, channel, attachment) for attachment in message.attachments]
-    return replace(message, attachments=tuple(secured))
-
-
-async def _secure(context: Context, channel: Channel, attachment: Attachment) -> Attachment:
-    if attachment.state is FileState.GONE:
+async def put_described(
+    store: Store, attachment: Attachment, file: File | RemoteFile
+) -> Attachment:
+    if isinstance(file, RemoteFile) or attachment.state is not FileState.STORED:
         return attachment
-    if attachment.state is FileState.STORED:
-        if await _stored_bytes(context, attachment) is None:
-            return gone(attachment, "it is no longer stored")
+    fits = await store.put_file(attachment.owner, attachment.digest, file.data)
+    return attachment if fits else gone(attachment, _NO_ROOM)
+
+
+async def keep(store: Store, file: File, owner: str, max_size: int) -> Attachment:
+    return await persistently(put, store, file, owner, max_size)
+
+
+async def load(
+    store: Store, attachments: Sequence[Attachment]
+) -> tuple[tuple[Attachment, ...], tuple[File, ...]]:
+    """The attachments as they now stand, and the files of those that are still stored."""
+    checked, files = [], []
+    for each in attachments:
+        if each.state is FileState.STORED:
+            data = await persistently(store.get_file, each.owner, each.digest)
+            if data is None:
+                each = gone(each, "it is no longer stored")
+            else:
+                files.append(File(each.name, each.media_type, data))
+        checked.append(each)
+    return tuple(checked), tuple(files)
+
+
+async def fetch(
+    context: Context, channel: Channel, gate: asyncio.Semaphore, attachment: Attachment
+) -> Attachment:
+    """Bring a file that is still on its platform into the store, or find that it is gone."""
+    if attachment.state is not FileState.PENDING:
         return attachment
+    max_size = channel.policy.max_attachment_size
     retrying = AsyncRetrying(
         retry=retry_if_exception_type((TryLater, Unconfirmed)),
         stop=_out_of_patience,
@@ -68,13 +68,14 @@ async def _secure(context: Context, channel: Channel, attachment: Attachment) ->
         reraise=True,
     )
     try:
-        data: bytes = await retrying(_download, context, channel, attachment.ref)
+        data: bytes = await retrying(_download, channel, gate, attachment.ref, max_size)
     except PlatformError as error:
         return gone(attachment, context.redact(error.reason))
     except Exception as error:  # noqa: BLE001 - a faulty adapter costs one file
         context.log.error("download crashed", adapter=channel.name, **error_fields(error))
         return gone(attachment, "the download failed")
-    return await keep(context, File(attachment.name, attachment.media_type, data), attachment.owner)
+    file = File(attachment.name, attachment.media_type, data)
+    return await keep(context.store, file, attachment.owner, max_size)
 
 
 def _out_of_patience(state: RetryCallState) -> bool:
@@ -83,11 +84,11 @@ def _out_of_patience(state: RetryCallState) -> bool:
     return state.attempt_number >= _TRIES_AFTER_ERRORS
 
 
-async def _download(context: Context, channel: Channel, ref: str) -> bytes:
+async def _download(channel: Channel, gate: asyncio.Semaphore, ref: str, max_size: int) -> bytes:
     if channel.downloads is None:
         raise Rejected("this adapter cannot download files")
     try:
-        async with context.download_gate, asyncio.timeout(_DOWNLOAD_DEADLINE):
-            return await channel.downloads.download(ref, context.limits.attachment)
+        async with gate, asyncio.timeout(_DOWNLOAD_DEADLINE):
+            return await channel.downloads.download(ref, max_size)
     except TimeoutError:
         raise Unconfirmed("the download took too long") from None

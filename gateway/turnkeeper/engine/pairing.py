@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from turnkeeper.core.record import phases
 from turnkeeper.core.record.message import Message
 from turnkeeper.core.rules.draft import State
-from turnkeeper.engine.context import Channel, Context
+from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.replica.tasks import persistently
 from turnkeeper.ports.store import Store
 
@@ -28,14 +28,14 @@ async def is_paired(store: Store, adapter: str, user: str) -> bool:
     return await store.get_state(_paired(adapter), user) is not None
 
 
-async def with_current_pairings(context: Context, channel: Channel, state: State) -> State:
+async def with_current_pairings(store: Store, channel: Channel, state: State) -> State:
     """Strip the pass from waiting messages whose sender has been unpaired since they came."""
     session, turn = state.session, state.session.turn
     messages = (*state.inbox, *session.shelf, *(turn.messages if turn else ()))
     revoked = set()
     for user in {message.user for message in messages if message.paired}:
         if not channel.settings.pairing or not await persistently(
-            is_paired, context.store, channel.name, user
+            is_paired, store, channel.name, user
         ):
             revoked.add(user)
     if not revoked:

@@ -7,8 +7,11 @@ from contextlib import suppress
 from math import inf
 
 from turnkeeper.core.record.message import Message
-from turnkeeper.engine.context import Context, Stage
+from turnkeeper.engine.channels import AgentLine, Channel
+from turnkeeper.engine.context import Context
+from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.lease import Stage
 from turnkeeper.engine.replica.tasks import wait_for_event
 from turnkeeper.engine.session.runner import Runner
 from turnkeeper.ports.store import Accepted, Claim, Fenced, Scan, StoreUnavailable
@@ -21,8 +24,17 @@ _SPARE_ROOM = 64
 
 
 class Scheduler:
-    def __init__(self, context: Context) -> None:
+    def __init__(
+        self,
+        context: Context,
+        channels: Mapping[str, Channel],
+        agents: Mapping[str, AgentLine],
+        capacity: Capacity,
+    ) -> None:
         self._context = context
+        self._channels = channels
+        self._agents = agents
+        self._capacity = capacity
         self._runners: dict[str, tuple[Runner, asyncio.Task[None]]] = {}
         self._per_adapter: Counter[str] = Counter()
         self._poked = asyncio.Event()
@@ -42,15 +54,15 @@ class Scheduler:
 
     def takes_new(self, adapter: str, mail: Iterable[Message]) -> bool:
         """Whether mail that is being accepted should be claimed for this replica."""
-        context = self._context
-        if context.stage is not Stage.RUNNING or not context.replica.id:
+        replica = self._context.replica
+        if replica.stage is not Stage.RUNNING or not replica.id:
             return False
         # More than a scan takes, so that new chats get in ahead of a backlog.
-        has_room = self._load(adapter) < 2 * (context.max_concurrent + _SPARE_ROOM)
+        has_room = self._load(adapter) < 2 * (self._capacity.max_concurrent + _SPARE_ROOM)
         return has_room or any(message.command for message in mail)
 
     def _load(self, adapter: str) -> int:
-        return self._per_adapter[adapter] - self._context.resting[adapter]
+        return self._per_adapter[adapter] - self._capacity.resting[adapter]
 
     def take(self, accepted: Accepted) -> None:
         for claim in accepted.claims:
@@ -68,9 +80,9 @@ class Scheduler:
             runner.interrupt_call()
 
     def _adopt(self, claim: Claim, *, may_pass_on: bool, waited: float = 0) -> None:
-        replica, _, number = claim.token.rpartition(":")
+        context, (owner, _, number) = self._context, claim.token.rpartition(":")
         # A claim that arrives after the stop goes back with the rest, when the lease is ended.
-        if replica != self._context.replica.id or self._context.stage is Stage.STOPPED:
+        if owner != context.replica.id or context.replica.stage is Stage.STOPPED:
             return
         if running := self._runners.get(claim.session):
             # Replies can overtake each other, so the token says which claim is the newer. The
@@ -78,8 +90,16 @@ class Scheduler:
             if int(running[0].token.rpartition(":")[2]) >= int(number):
                 return
             running[0].look_for_mail()
-        runner = Runner(self._context, claim, may_pass_on=may_pass_on, waited=waited)
-        task = self._context.tasks.start(runner.run(claim))
+        runner = Runner(
+            context,
+            self._channels,
+            self._agents,
+            self._capacity,
+            claim,
+            may_pass_on=may_pass_on,
+            waited=waited,
+        )
+        task = context.tasks.start(runner.run(claim))
         self._runners[claim.session] = (runner, task)
         self._per_adapter[runner.route.adapter] += 1
         task.add_done_callback(lambda _: self._forget(claim.session, runner))
@@ -113,7 +133,7 @@ class Scheduler:
     async def _scan(self) -> float:
         """Claim what is due, and return how long to wait before looking again."""
         context = self._context
-        room = {name: self._room(name) for name in context.channels}
+        room = {name: self._room(name) for name in self._channels}
         scan = await context.store.claim(context.replica.id, room)
         waited = 0 if self._backlog_since is None else steady() - self._backlog_since
         for claim in scan.claims:
@@ -124,22 +144,22 @@ class Scheduler:
         await self._pick_up_orphans(scan)
         wait = inf if scan.next_due is None else scan.next_due - context.replica.clock.now()
         self._backlog_since = (self._backlog_since or steady()) if wait <= 0 else None
-        context.fleet_is_full = wait < -2 * _SCAN_INTERVAL
+        self._capacity.fleet_is_full = wait < -2 * _SCAN_INTERVAL
         # With a backlog and no room, the next runner to end asks for the next scan.
         return _SCAN_INTERVAL if wait <= 0 and not scan.claims else min(wait, _SCAN_INTERVAL)
 
     def _room(self, adapter: str) -> int:
-        context = self._context
-        if context.stage is not Stage.RUNNING:
+        replica, capacity = self._context.replica, self._capacity
+        if replica.stage is not Stage.RUNNING:
             return 0
-        room = context.max_concurrent + _SPARE_ROOM - self._load(adapter)
-        if context.replica.peers:
+        room = capacity.max_concurrent + _SPARE_ROOM - self._load(adapter)
+        if replica.peers:
             # Take what can start at once, and leave the rest to others for as long as they take it.
-            policy = context.channels[adapter].policy
-            gates = [context.agents[name].gate for name in {policy.agent, *policy.routes.values()}]
-            free = min(context.turn_gate.free, sum(gate.free for gate in gates))
-            queued = context.turn_gate.waiting + sum(gate.waiting for gate in gates)
-            room = min(room, free + max(_SPARE_ROOM - queued, 0) * context.fleet_is_full)
+            policy = self._channels[adapter].policy
+            gates = [self._agents[name].gate for name in {policy.agent, *policy.routes.values()}]
+            free = min(capacity.turns.free, sum(gate.free for gate in gates))
+            queued = capacity.turns.waiting + sum(gate.waiting for gate in gates)
+            room = min(room, free + max(_SPARE_ROOM - queued, 0) * capacity.fleet_is_full)
         return max(0, min(room, _CLAIMS_AT_ONCE))
 
     async def _pick_up_orphans(self, scan: Scan) -> None:

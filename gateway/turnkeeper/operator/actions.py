@@ -35,7 +35,7 @@ class Operator:
     ) -> tuple[str, bool]:
         """Send Markdown to a chat. Returns the message's key, and whether it is new."""
         message = await self._message(route, "send", idempotency_key, text, attached)
-        policy = self._context.channels[route.adapter].policy
+        policy = self._engine.channels[route.adapter].policy
         seed = derive_id(message.key, message.received_at)
         text = "" if is_blank(text) else text
         pieces = await render_pieces(policy, text)
@@ -90,7 +90,7 @@ class Operator:
             name = derive_id(name)
 
     async def _has_access(self, message: Message) -> bool:
-        channel = self._context.channels[message.route.adapter]
+        channel = self._engine.channels[message.route.adapter]
         paired = await self._engine.intake.is_paired(channel, message.user, None)
         return channel.policy.allows(replace(message, paired=paired))
 
@@ -104,7 +104,7 @@ class Operator:
         return erased
 
     def _blank(self, route: Route, kind: str, message_id: str) -> Message:
-        channels = self._context.channels
+        channels = self._engine.channels
         if route.adapter not in channels:
             raise BadInput(f"there is no such adapter; choose from {', '.join(channels)}", 404)
         return Message(
@@ -120,22 +120,24 @@ class Operator:
     async def _message(
         self, route: Route, kind: str, message_id: str, text: str, attached: Sequence[File]
     ) -> Message:
-        limits = self._context.limits
+        limits = self._engine.limits
         message = self._blank(route, kind, message_id)
-        policy = self._context.channels[route.adapter].policy
+        policy = self._engine.channels[route.adapter].policy
         if refusal := content_refusal(text, len(attached), policy):
             raise refusal_error(refusal, limits)
         if any(len(file.data) > limits.attachment for file in attached):
             raise refusal_error(Refusal.FILE_TOO_LARGE, limits)
-        kept = [await files.put(self._context, file, message.key) for file in attached]
+        store = self._context.store
+        kept = [await files.put(store, file, message.key, limits.attachment) for file in attached]
         if any(file.state is FileState.GONE for file in kept):
             raise refusal_error(Refusal.NO_ROOM_FOR_FILES, limits)
         return replace(message, text=text, attachments=tuple(kept))
 
     async def _submit(self, message: Message) -> tuple[str, bool]:
-        result = await self._engine.intake.submit(message)
+        channel = self._engine.channels[message.route.adapter]
+        result = await self._engine.intake.submit(channel, message)
         if result is Acceptance.FULL:
-            raise refusal_error(Refusal.INBOX_FULL, self._context.limits)
+            raise refusal_error(Refusal.INBOX_FULL, self._engine.limits)
         return message.key, result is Acceptance.STORED
 
 

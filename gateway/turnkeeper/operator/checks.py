@@ -50,11 +50,11 @@ async def examine(config: Config, engine: Engine, deadline: float) -> list[Findi
     context, site = engine.context, Site(config, tuple(config.adapters))
     adapters = [
         _part("adapter", name, config.adapters[name], channel.adapter, deadline)
-        for name, channel in context.channels.items()
+        for name, channel in engine.channels.items()
     ]
     agents = [
         _part("agent", name, config.agents[name], line.agent, deadline)
-        for name, line in context.agents.items()
+        for name, line in engine.agents.items()
     ]
     groups = await asyncio.gather(
         _state_dir(site), _store(site, context.store), _port(site), *adapters, *agents

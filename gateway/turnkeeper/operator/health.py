@@ -4,9 +4,10 @@ import asyncio
 from typing import Any
 
 from turnkeeper.core.record.timeline import Label
-from turnkeeper.engine.context import Channel, Stage
+from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.lease import Stage
 from turnkeeper.ports.store import StoreUnavailable
 
 _DEADLINE = 2
@@ -22,10 +23,10 @@ async def health(engine: Engine) -> dict[str, Any]:
         "durability": engine.durability.level,
         "findings": engine.durability.findings,
     }
-    adapters = {name: _adapter(engine, channel) for name, channel in context.channels.items()}
+    adapters = {name: _adapter(engine, channel) for name, channel in engine.channels.items()}
     agents = {
         name: _part("down" if line.reaching.reason else "ok", line.reaching.reason)
-        for name, line in context.agents.items()
+        for name, line in engine.agents.items()
     }
     parts = {
         "store": store,
@@ -33,7 +34,7 @@ async def health(engine: Engine) -> dict[str, Any]:
         **{f"agent {name}": part for name, part in agents.items()},
     }
     causes = [f"{name}: {part['cause']}" for name, part in parts.items() if part["cause"]]
-    if context.stage is not Stage.RUNNING:
+    if context.replica.stage is not Stage.RUNNING:
         causes.append("the gateway is draining")
     return {
         "status": "down" if problem else "degraded" if causes else "ok",

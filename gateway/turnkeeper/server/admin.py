@@ -14,7 +14,7 @@ from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.metrics import SLICE, SLICES
 from turnkeeper.operator import reports
 from turnkeeper.operator.actions import Operator
-from turnkeeper.ports.web import BadInput, has_bearer, json_response, parse_request, read_body
+from turnkeeper.ports.web import BadInput, json_response, parse_request, read_body
 from turnkeeper.server import models
 
 
@@ -112,7 +112,7 @@ OPERATIONS = (
 
 
 def require_operator(engine: Engine, request: web.BaseRequest) -> None:
-    if not has_bearer(request, engine.context.admin_token):
+    if not engine.is_operator(request):
         raise BadInput("send the admin token as: Authorization: Bearer <token>", 401)
 
 
@@ -120,7 +120,7 @@ async def serve(engine: Engine, operation: Operation, request: web.Request) -> w
     require_operator(engine, request)
     given: object = dict(request.query)
     if operation.method == "POST":
-        limits = engine.context.limits
+        limits = engine.limits
         given = parse_request(await read_body(request, limits.body), limits.json_depth)
         header = request.headers.get("Idempotency-Key")
         if header and isinstance(given, dict) and "idempotency_key" in operation.takes.model_fields:

@@ -33,7 +33,7 @@ class _State(Collector):
         yield _gauge("store_up", "1 while the store answers", report["store"]["status"] == "ok")
         at_risk = report["store"]["durability"] == "at_risk"
         yield _gauge("store_at_risk", "1 if the store's settings can lose messages", at_risk)
-        running = context.max_concurrent - context.turn_gate.free
+        running = self._engine.capacity.max_concurrent - self._engine.capacity.turns.free
         yield _gauge("calls_running", "Agent calls on this replica", running)
         if turns["queued"] is not None:
             counts = {label.value: turns[label] for label in Label}

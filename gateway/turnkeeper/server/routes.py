@@ -63,7 +63,7 @@ def application(engine: Engine) -> web.Application:
     for operation in admin.OPERATIONS:
         handler = guarded(engine, partial(admin.serve, engine, operation))
         app.router.add_route(operation.method, operation.path, handler)
-    for name, channel in engine.context.channels.items():
+    for name, channel in engine.channels.items():
         if isinstance(channel.adapter, Serves):
             serve = guarded(engine, channel.adapter.serve)
             app.router.add_route("*", f"/adapters/{name}", serve)

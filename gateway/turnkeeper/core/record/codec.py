@@ -25,13 +25,19 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-encode = msgspec.json.Encoder().encode
-
+_ENCODER = msgspec.json.Encoder()
 _SESSION = msgspec.json.Decoder(Session)
 _MESSAGE = msgspec.json.Decoder(Message)
 _ENTRY = msgspec.json.Decoder(Entry)
 _EXCHANGE = msgspec.json.Decoder(tuple[HistoryEntry, ...])
 _VERSIONED = msgspec.json.Decoder(_Versioned)
+
+
+def encode(record: object) -> bytes:
+    """Stamped with the writer's format, since an older release would drop what it cannot read."""
+    if isinstance(record, Session | Message) and record.format != FORMAT:
+        record = msgspec.structs.replace(record, format=FORMAT)
+    return _ENCODER.encode(record)
 
 
 def decode_session(data: bytes) -> Session:

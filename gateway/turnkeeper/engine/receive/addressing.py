@@ -6,7 +6,7 @@ from turnkeeper.core.admission import Arrival, Inbound
 from turnkeeper.core.record.ids import Route, make_key
 from turnkeeper.core.record.message import Message
 from turnkeeper.core.rules.inbox import WIDEST_GAP
-from turnkeeper.engine.context import Channel
+from turnkeeper.engine.channels import Channel
 from turnkeeper.ports.store import Store
 
 

@@ -19,9 +19,9 @@ from turnkeeper.core.record.message import (
     unreadable_message,
 )
 from turnkeeper.core.record.timeline import Entry, Happening, Label, Outcome
-from turnkeeper.engine import pairing
-from turnkeeper.engine.context import Channel, Context
-from turnkeeper.engine.files import NO_ROOM
+from turnkeeper.engine import files, pairing
+from turnkeeper.engine.channels import Channel
+from turnkeeper.engine.context import Context
 from turnkeeper.engine.receive.addressing import is_addressed
 from turnkeeper.engine.scheduler import Scheduler
 from turnkeeper.ports.chat import Receipt, Status
@@ -61,7 +61,10 @@ class Intake:
             elif message.refusal is Refusal.NOT_ALLOWED:
                 message = await self._with_pairing_code(channel, message)
             messages.append(message)
-        entries = [self._item(message, item) for message, item in zip(messages, items, strict=True)]
+        entries = [
+            self._item(channel, message, item)
+            for message, item in zip(messages, items, strict=True)
+        ]
         results = await self._store(channel, messages, entries, cursor)
         # What the inbox turned away becomes a refusal with a notice, and failing that, without.
         for with_notice in (True, False):
@@ -72,7 +75,7 @@ class Intake:
                 messages[n] = admission.refused(messages[n], Refusal.INBOX_FULL)
             again = [messages[n] for n in full]
             entries = [
-                queued(m, self._context.max_queued) if with_notice else closed(m) for m in again
+                queued(m, channel.policy.max_queued) if with_notice else closed(m) for m in again
             ]
             for n, result in zip(
                 full, await self._store(channel, again, entries, cursor), strict=True
@@ -91,16 +94,15 @@ class Intake:
             message = await self._put_files(message, item)
             if any(file.state is FileState.GONE for file in message.attachments):
                 return Receipt(Status.BUSY, Refusal.NO_ROOM_FOR_FILES)
-        [result] = await self._store(channel, [message], [self._item(message, item)], None)
+        [result] = await self._store(channel, [message], [self._item(channel, message, item)], None)
         if result is Acceptance.FULL:
             return Receipt(Status.BUSY, Refusal.INBOX_FULL)
         return _receipt(message, result)
 
-    async def submit(self, message: Message) -> Acceptance:
+    async def submit(self, channel: Channel, message: Message) -> Acceptance:
         """Store a message of the operator's or an agent's, which needs no screening."""
-        channel = self._context.channels[message.route.adapter]
         [result] = await self._store(
-            channel, [message], [queued(message, self._context.max_queued)], None
+            channel, [message], [queued(message, channel.policy.max_queued)], None
         )
         return result
 
@@ -143,17 +145,13 @@ class Intake:
         return replace(message, refusal=Refusal.UNPAIRED, text=code) if code else message
 
     async def _put_files(self, message: Message, item: Inbound) -> Message:
-        attachments = []
-        for attachment, file in zip(message.attachments, item.attachments, strict=True):
-            fits = True
-            if isinstance(file, File) and attachment.state is FileState.STORED:
-                fits = await self._context.store.put_file(message.key, attachment.digest, file.data)
-            attachments.append(attachment if fits else admission.gone(attachment, NO_ROOM))
-        return replace(message, attachments=tuple(attachments))
+        pairs = zip(message.attachments, item.attachments, strict=True)
+        kept = [await files.put_described(self._context.store, *pair) for pair in pairs]
+        return replace(message, attachments=tuple(kept))
 
-    def _item(self, message: Message, source: Arrival) -> Item:
+    def _item(self, channel: Channel, message: Message, source: Arrival) -> Item:
         if message.refusal not in admission.UNANSWERED:
-            return queued(message, self._context.max_queued)
+            return queued(message, channel.policy.max_queued)
         detail = "" if isinstance(source, Inbound) else self._context.redact(source.reason)
         return closed(message, detail)
 

@@ -1,11 +1,12 @@
-"""Concurrency limits."""
+"""How much a replica does at once."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 
 LAST_ATTEMPT_HEAD_START = 5
 """How long a last attempt runs before the next one may start."""
+_CONCURRENT_DOWNLOADS = 8
 
 
 class Gate:
@@ -77,3 +78,15 @@ class Slot:
             self._head_start.cancel()
         while self._held:
             self._held.pop().release()
+
+
+class Capacity:
+    def __init__(self, max_concurrent: int) -> None:
+        self.max_concurrent = max_concurrent
+        self.turns = Gate(max_concurrent)
+        self.last_attempts = Gate(1)
+        self.downloads = asyncio.Semaphore(_CONCURRENT_DOWNLOADS)
+        self.resting: Counter[str] = Counter()
+        """For each adapter, the sessions that are here only for a hold or for background work."""
+        self.fleet_is_full = False
+        """Sessions have been due for a while, so no other replica has room either."""

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
+from enum import Enum, auto
 
 from structlog.typing import FilteringBoundLogger
 
@@ -14,6 +15,15 @@ from turnkeeper.ports.store import Fenced, Lease, Store, StoreUnavailable
 
 _LONGEST_INTERVAL = 1
 _RETRY_INTERVAL = 0.25
+
+
+class Stage(Enum):
+    RUNNING = auto()
+    DRAINING = auto()
+    """Running turns finish and are delivered, but none starts."""
+    HALTING = auto()
+    """Only what is under way is waited for."""
+    STOPPED = auto()
 
 
 class Replica:
@@ -27,6 +37,7 @@ class Replica:
     ) -> None:
         self.id = ""
         """Empty until the store has granted a lease."""
+        self.stage = Stage.RUNNING
         self.clock = StoreClock()
         self.peers = 0
         self.store_problem: str | None = "not connected yet"

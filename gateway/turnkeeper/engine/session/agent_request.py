@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
-from turnkeeper.core.events import Cancel
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.files import File
 from turnkeeper.core.record.ids import Route
@@ -20,6 +19,7 @@ from turnkeeper.ports.agent import (
     Cancels,
     TurnRequest,
 )
+from turnkeeper.ports.store import Store
 
 _DEADLINE = 120
 
@@ -53,22 +53,15 @@ def request_for(
     )
 
 
-async def read_history(context: Context, route: Route, turns: int) -> tuple[HistoryEntry, ...]:
+async def read_history(store: Store, route: Route, turns: int) -> tuple[HistoryEntry, ...]:
     entries: list[HistoryEntry] = []
-    for data in await persistently(context.store.history, route.key, turns):
+    for data in await persistently(store.history, route.key, turns):
         with suppress(codec.Damaged):  # Context is worth less than an answer.
             entries += codec.decode_exchange(data)
     return tuple(entries)
 
 
-def cancel_remote_work(context: Context, route: Route, cancel: Cancel) -> None:
-    session = cancel.session
-    line = session.turn and context.agents.get(session.turn.agent)
-    if line and line.cancels:
-        context.tasks.start(_cancel(context, line.cancels, request_for(session, route)))
-
-
-async def _cancel(context: Context, agent: Cancels, request: TurnRequest) -> None:
+async def cancel_remote_work(context: Context, agent: Cancels, request: TurnRequest) -> None:
     retrying = AsyncRetrying(
         retry=retry_if_exception_type(AgentUnavailable), wait=wait_random_exponential(0.5, max=10)
     )

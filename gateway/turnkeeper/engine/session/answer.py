@@ -1,10 +1,10 @@
 """Gathering an agent's events into an answer, within the limits."""
 
+from turnkeeper.core.policy import Policy
 from turnkeeper.core.record.files import File
 from turnkeeper.core.record.session import RunningTool
 from turnkeeper.core.text.prompts import is_blank
 from turnkeeper.ports.agent import AgentError, AgentEvent, Committed, Handle, Silent, Text, Tool
-from turnkeeper.ports.settings import Limits
 from turnkeeper.ports.web import well_formed
 
 _MOST_TOOLS = 50
@@ -16,10 +16,10 @@ def clipped(name: str) -> str:
 
 
 class Answer:
-    def __init__(self, limits: Limits, handle: str | None) -> None:
+    def __init__(self, policy: Policy, handle: str | None) -> None:
         self.committed = False
         self.handle = handle
-        self._limits = limits
+        self._policy = policy
         self._pieces: list[str] = []
         self._length = 0
         self._files: list[File] = []
@@ -62,14 +62,14 @@ class Answer:
 
     def _add_text(self, text: str) -> None:
         self._length += len(text)
-        if self._length > self._limits.answer:
-            raise AgentError(f"the answer is longer than limits.answer ({self._limits.answer})")
+        if self._length > self._policy.max_answer:
+            raise AgentError(f"the answer is longer than limits.answer ({self._policy.max_answer})")
         if text:
             self._pieces.append(text)
 
     def _add_file(self, file: File) -> None:
-        if len(self._files) >= self._limits.attachments:
-            raise AgentError(f"the answer has more than {self._limits.attachments} files")
+        if len(self._files) >= self._policy.max_attachments:
+            raise AgentError(f"the answer has more than {self._policy.max_attachments} files")
         self._files.append(file)
 
     def _track(self, tool: Tool) -> bool:

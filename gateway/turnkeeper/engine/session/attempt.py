@@ -1,12 +1,17 @@
 """Getting a waiting turn ready to be marked, and holding its slot while it runs."""
 
 import asyncio
+from functools import partial
+
+from msgspec.structs import replace
 
 from turnkeeper.core.events import Ready
+from turnkeeper.core.record.files import File
 from turnkeeper.core.record.session import Turn
 from turnkeeper.core.rules.recovery import is_last_attempt
 from turnkeeper.engine import files
-from turnkeeper.engine.replica.capacity import Slot
+from turnkeeper.engine.channels import AgentLine
+from turnkeeper.engine.replica.capacity import Capacity, Slot
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.session.call import Call
 from turnkeeper.engine.session.owner import Owner
@@ -15,11 +20,15 @@ from turnkeeper.engine.session.owner import Owner
 class Attempt:
     """Everything that this process holds for one call of a turn, from before its mark."""
 
-    def __init__(self, owner: Owner, turn: Turn) -> None:
+    def __init__(self, owner: Owner, line: AgentLine, capacity: Capacity, turn: Turn) -> None:
         self.call: Call | None = None
         self.lacks_slot = False
         self._owner = owner
+        self._line = line
+        self._capacity = capacity
+        self._gates = (line.gate, capacity.turns)
         self._turn = turn
+        self._attached: tuple[File, ...] = ()
         self._slot = Slot()
         self._preparing: asyncio.Task[None] | None = None
 
@@ -34,22 +43,32 @@ class Attempt:
 
     def prepare(self) -> Ready | None:
         """The event that marks the turn if nothing is in its way; else that is posted later."""
-        turn, context = self._turn, self._owner.context
-        gates = (context.agents[turn.agent].gate, context.turn_gate)
+        turn = self._turn
         last = is_last_attempt(turn, self._owner.channel.policy)
-        if not last and not turn.attachments and self._slot.take_if_free(gates):
+        if not last and not turn.attachments and self._slot.take_if_free(self._gates):
             return Ready(turn.id, turn.call)
-        self.lacks_slot = not all(gate.free for gate in gates)
-
-        async def wait() -> None:
-            messages = [await files.secure(context, self._owner.channel, m) for m in turn.messages]
-            since = steady()
-            alone = context.last_attempt_gate if last else None
-            await self._slot.take(gates, resumed=turn.call > 0, alone=alone)
-            self._owner.post(Ready(turn.id, turn.call, steady() - since, tuple(messages)))
-
-        self._preparing = context.tasks.start(wait())
+        self.lacks_slot = not all(gate.free for gate in self._gates)
+        self._preparing = self._owner.context.tasks.start(self._get_ready(is_last=last))
         return None
+
+    async def _get_ready(self, *, is_last: bool) -> None:
+        owner, turn, capacity = self._owner, self._turn, self._capacity
+        fetch = partial(files.fetch, owner.context, owner.channel, capacity.downloads)
+        fetched = [[await fetch(file) for file in each.attachments] for each in turn.messages]
+        since = steady()
+        alone = capacity.last_attempts if is_last else None
+        await self._slot.take(self._gates, resumed=turn.call > 0, alone=alone)
+        waited, messages = steady() - since, []
+        # Read only now, so that a turn holds no bytes while it waits.
+        for message, attachments in zip(turn.messages, fetched, strict=True):
+            checked, found = await files.load(owner.context.store, attachments)
+            messages.append(replace(message, attachments=checked))
+            self._attached += found
+        owner.post(Ready(turn.id, turn.call, waited, tuple(messages)))
+
+    def begin(self, marked: Turn) -> None:
+        self.call = Call(self._owner, self._line, marked, self._attached)
+        self._attached = ()
 
     def close(self) -> None:
         if self._preparing:

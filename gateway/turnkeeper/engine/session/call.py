@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from turnkeeper.core.events import (
@@ -20,10 +21,12 @@ from turnkeeper.core.events import (
     Unavailable,
     WorkChanged,
 )
+from turnkeeper.core.record.files import File
 from turnkeeper.core.record.session import Cause, Phase, Turn
 from turnkeeper.engine import files
-from turnkeeper.engine.context import Stage
+from turnkeeper.engine.channels import AgentLine
 from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.lease import Stage
 from turnkeeper.engine.replica.tasks import error_fields
 from turnkeeper.engine.session import send
 from turnkeeper.engine.session.agent_request import read_history, request_for
@@ -51,21 +54,24 @@ _STANDING_ANSWERS = {"allow": True, "deny": False, "ask": None}
 
 
 class Call:
-    def __init__(self, owner: Owner, turn: Turn) -> None:
+    def __init__(
+        self, owner: Owner, line: AgentLine, turn: Turn, attached: tuple[File, ...]
+    ) -> None:
         self.is_over = False
         """It has reported its end, or was cancelled. Whatever the agent does next is dropped."""
         self._owner = owner
-        self._context = context = owner.context
+        self._context = owner.context
+        self._policy = policy = owner.channel.policy
         self._turn = turn
         self._name = (turn.id, turn.call)
-        self._line = context.agents[turn.agent]
-        self._answer = Answer(context.limits, turn.handle)
+        self._line = line
+        self._answer = Answer(policy, turn.handle)
         self._began = steady()
         self._request: TurnRequest | None = None
         self._quiet_since: float | None = None
-        self._watchdog = asyncio.get_running_loop().call_later(context.idle_timeout, self._watch)
+        self._watchdog = asyncio.get_running_loop().call_later(policy.idle_timeout, self._watch)
         self._tasks: list[asyncio.Task[None]] = []
-        self._start(self._guarded(self._attempt))
+        self._start(self._guarded(partial(self._attempt, attached)))
 
     def cancel(self) -> None:
         """Stop without waiting: an agent that ignores this must not hold up its chat."""
@@ -98,16 +104,16 @@ class Call:
         self._tasks.append(self._context.tasks.start(work))
 
     def _watch(self) -> None:
-        session, patience = self._owner.session, self._context.idle_timeout
+        session, patience = self._owner.session, self._policy.idle_timeout
         quiet = 0 if self._quiet_since is None else steady() - self._quiet_since
         if session.turn and session.turn.approvals:
             quiet = 0  # They have a deadline of their own.
         elif self._answer.tools or session.work:
-            patience = max(patience, self._owner.channel.policy.work_timeout)
+            patience = max(patience, self._policy.work_timeout)
         if quiet >= patience:
             self.end_with(TimedOut(*self._name))
         else:
-            wait = min(patience - quiet, self._context.idle_timeout)
+            wait = min(patience - quiet, self._policy.idle_timeout)
             self._watchdog = asyncio.get_running_loop().call_later(wait, self._watch)
 
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
@@ -119,7 +125,7 @@ class Call:
             self._line.reaching.set(reason := redact(error.reason))
             self.end_with(Unavailable(*self._name, reason, error.retry_after))
         except AgentInterrupted as error:
-            running = self._context.stage is Stage.RUNNING
+            running = self._context.replica.stage is Stage.RUNNING
             cause = Cause.AGENT_DIED if running else Cause.HANDOVER
             self.end_with(Interrupted(*self._name, cause, redact(error.reason)))
         except AgentError as error:
@@ -132,7 +138,7 @@ class Call:
             self._context.log.error("agent crashed", agent=self._turn.agent, **error_fields(error))
             self.end_with(Failed(*self._name, f"the agent raised {type(error).__name__}"))
 
-    async def _attempt(self) -> None:
+    async def _attempt(self, attached: tuple[File, ...]) -> None:
         owner, context = self._owner, self._context
         evidence = None
         if self._turn.phase is Phase.RECOVERING:
@@ -141,11 +147,10 @@ class Call:
         turn = owner.session.turn
         if self.is_over or turn is None:
             return
-        wants_files = turn.mode in ("new", "replay") or evidence is Evidence.HAS_TEXT_ONLY
-        wanted = turn.attachments if wants_files else ()
-        attached = await files.load(context, wanted) if wanted else ()
+        if turn.mode not in ("new", "replay") and evidence is not Evidence.HAS_TEXT_ONLY:
+            attached = ()
         turns = self._line.settings.history
-        history = await read_history(context, owner.route, turns) if turns else ()
+        history = await read_history(context.store, owner.route, turns) if turns else ()
         self._request = request_for(owner.session, owner.route, attached, history)
         await context.replica.lease_held()
         self._show_activity()
@@ -174,7 +179,7 @@ class Call:
 
     async def _listen(self, request: TurnRequest) -> None:
         answer = self._answer
-        interval = min(self._owner.channel.policy.max_age / 4, _LONGEST_UNSTORED_ACTIVITY)
+        interval = min(self._policy.max_age / 4, _LONGEST_UNSTORED_ACTIVITY)
         self._quiet_since = stored_at = steady()
         # A resumed turn's stored age is old news, so its first real output is worth a write.
         is_overdue = self._turn.call > 1
@@ -214,8 +219,9 @@ class Call:
         self._line.reaching.set(None)
         text, made = self._answer.whole()
         self._context.metrics.answered(self._turn.agent, steady() - self._began)
-        kept = [await files.keep(self._context, file, self._turn.lead.key) for file in made]
-        pieces = await render_pieces(self._owner.channel.policy, text)
+        store, max_size = self._context.store, self._policy.max_attachment_size
+        kept = [await files.keep(store, file, self._turn.lead.key, max_size) for file in made]
+        pieces = await render_pieces(self._policy, text)
         self.end_with(Answered(*self._name, text, tuple(kept), pieces))
 
     async def _record(self, event: TurnEvent) -> None:

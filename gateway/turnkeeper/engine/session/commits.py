@@ -22,6 +22,7 @@ from turnkeeper.core.record.session import Session
 from turnkeeper.core.record.timeline import RETRIABLE, Happening, Label, Outcome
 from turnkeeper.core.rules.draft import State
 from turnkeeper.core.step import new_session, next_wake
+from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.replica.tasks import persistently
 from turnkeeper.ports.store import Claim, Commit, Committed, Mail, StoreUnavailable, Update
@@ -112,13 +113,14 @@ def report(context: Context, adapter: str, effect: Journal) -> None:
 class Ledger:
     """Reading raises `NewerFormat`, and writing raises `Fenced`."""
 
-    def __init__(self, context: Context, route: Route, claim: Claim) -> None:
+    def __init__(self, context: Context, channel: Channel, route: Route, claim: Claim) -> None:
         self.stored: Session | None = None
         """The record as this owner last wrote it."""
         self.must_write = True
         """Any commit returns the unseen mail, so this is also how to ask for that."""
         self.unread: list[Mail] = []
         self._context = context
+        self._watchers = channel.watchers
         self._route = route
         self._key = claim.session
         self._token = claim.token
@@ -172,7 +174,7 @@ class Ledger:
         for effect in changes.notable:
             report(context, self._route.adapter, effect)
         for key in changes.updates:
-            context.watchers.changed(key)
+            self._watchers.changed(key)
         return released
 
     async def release_untouched(self) -> None:

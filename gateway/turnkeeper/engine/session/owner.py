@@ -6,7 +6,8 @@ from typing import Protocol
 from turnkeeper.core.events import Event
 from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.session import Session
-from turnkeeper.engine.context import Channel, Context
+from turnkeeper.engine.channels import Channel
+from turnkeeper.engine.context import Context
 
 
 class Owner(Protocol):

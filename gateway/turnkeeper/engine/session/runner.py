@@ -6,6 +6,7 @@ came of them. Only then does it start or stop the call and the send that the sto
 
 import asyncio
 import random
+from collections.abc import Mapping
 
 from turnkeeper.core.events import Claimed, Decide, Effect, Event, Interrupted, Ready, Sent, Woken
 from turnkeeper.core.record.codec import NewerFormat
@@ -13,12 +14,14 @@ from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.session import Cause, Delivery, Session, Turn
 from turnkeeper.core.rules.draft import State, World
 from turnkeeper.core.step import next_wake, step
-from turnkeeper.engine.context import Context, Stage
+from turnkeeper.engine.channels import AgentLine, Channel
+from turnkeeper.engine.context import Context
 from turnkeeper.engine.pairing import with_current_pairings
+from turnkeeper.engine.replica.capacity import Capacity
+from turnkeeper.engine.replica.lease import Stage
 from turnkeeper.engine.session import send
-from turnkeeper.engine.session.agent_request import cancel_remote_work
+from turnkeeper.engine.session.agent_request import cancel_remote_work, request_for
 from turnkeeper.engine.session.attempt import Attempt
-from turnkeeper.engine.session.call import Call
 from turnkeeper.engine.session.commits import Changes, Ledger
 from turnkeeper.engine.session.holds import Holds
 from turnkeeper.ports.store import Claim, Fenced, Mail
@@ -30,14 +33,26 @@ _LONGEST_WAIT_IN_MEMORY = 5
 class Runner:
     _state: State
 
-    def __init__(self, context: Context, claim: Claim, *, may_pass_on: bool, waited: float) -> None:
+    def __init__(
+        self,
+        context: Context,
+        channels: Mapping[str, Channel],
+        agents: Mapping[str, AgentLine],
+        capacity: Capacity,
+        claim: Claim,
+        *,
+        may_pass_on: bool,
+        waited: float,
+    ) -> None:
         self.context = context
         self.token = claim.token
         self.route = Route.from_key(claim.session)
-        self.channel = context.channels[self.route.adapter]
+        self.channel = channels[self.route.adapter]
         self.holds = Holds()
         self.last_edit: asyncio.Task[None] | None = None
-        self._ledger = Ledger(context, self.route, claim)
+        self._agents = agents
+        self._capacity = capacity
+        self._ledger = Ledger(context, self.channel, self.route, claim)
         self._may_pass_on = may_pass_on
         """The session came with its mail, and was not chosen for the room that we have."""
         # Bounded by the session's tasks: each posts its last word, or waits for the commit.
@@ -104,7 +119,7 @@ class Runner:
         try:
             try:
                 loaded = self._ledger.load(claim)
-                self._state = await with_current_pairings(context, self.channel, loaded)
+                self._state = await with_current_pairings(context.store, self.channel, loaded)
                 while await self._advance(now := context.replica.clock.now()):
                     await self._sleep(now)
             except NewerFormat as error:
@@ -128,14 +143,14 @@ class Runner:
         ledger = self._ledger
         waiters, self._waiters = self._waiters, []
         effects = self._think(now)
-        changes = Changes(effects, self.context.retention)
+        changes = Changes(effects, self.channel.policy.retention)
         session = self._state.session
         release = self._can_let_go(now)
         self._may_pass_on = False
         if effects or release or ledger.must_write or session is not ledger.stored:
             released = await ledger.commit(session, changes, release=release)
             for cancel in changes.cancels:
-                cancel_remote_work(self.context, self.route, cancel)
+                self._cancel_remote_work(cancel.session)
             if released:
                 return False
             self._woken |= release or bool(ledger.unread)
@@ -150,7 +165,7 @@ class Runner:
         if self._ledger.unread:
             inbox = (*self._state.inbox, *self._ledger.read_mail())
             self._state = State(self._state.session, inbox)
-        stage = self.context.stage
+        stage = self.context.replica.stage
         may_send = stage in (Stage.RUNNING, Stage.DRAINING)
         world = World(self.channel.policy, self.route, now, random.random(), may_send)
         effects: list[Effect] = []
@@ -163,7 +178,7 @@ class Runner:
         # When a slot is free, opening a turn and marking it share one write.
         turn = self._state.session.turn
         if turn and not self._attempt and turn.not_before <= now and stage is Stage.RUNNING:
-            self._attempt = Attempt(self, turn)
+            self._attempt = Attempt(self, self._agents[turn.agent], self._capacity, turn)
             if ready := self._attempt.prepare():
                 self._state, caused = step(self._state, ready, world)
                 effects += caused
@@ -185,10 +200,10 @@ class Runner:
         # What cannot start here is better off with a replica where it can.
         if not context.replica.peers:
             return False
-        if context.stage is Stage.DRAINING:
+        if context.replica.stage is Stage.DRAINING:
             return True
         no_slot = self._attempt is not None and self._attempt.lacks_slot
-        return self._may_pass_on and no_slot and not context.fleet_is_full
+        return self._may_pass_on and no_slot and not self._capacity.fleet_is_full
 
     def _act(self, decisions: list[Decide]) -> None:
         session = self.session
@@ -198,7 +213,7 @@ class Runner:
             self._woken |= turn is not None
         if self._attempt and not self._attempt.call and turn and turn.is_marked:
             self.holds.rearm()
-            self._attempt.call = Call(self, turn)
+            self._attempt.begin(turn)
         elif turn is None:
             self.holds.rearm()
         self.holds.revoke(unless_session=session.id)
@@ -209,10 +224,16 @@ class Runner:
         if outbox and outbox[0].sending and not self._sending:
             self._sending = self.context.tasks.start(self._send(outbox[0]))
 
+    def _cancel_remote_work(self, session: Session) -> None:
+        line = session.turn and self._agents.get(session.turn.agent)
+        if line and line.cancels:
+            request = request_for(session, self.route)
+            self.context.tasks.start(cancel_remote_work(self.context, line.cancels, request))
+
     def _rest(self, resting: bool) -> None:
         if resting != self._is_resting:
             self._is_resting = resting
-            self.context.resting[self.route.adapter] += 1 if resting else -1
+            self._capacity.resting[self.route.adapter] += 1 if resting else -1
 
     async def _send(self, head: Delivery) -> None:
         if self.last_edit:

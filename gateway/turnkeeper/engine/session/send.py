@@ -12,10 +12,10 @@ from turnkeeper.core.record.message import Message
 from turnkeeper.core.record.replies import Part, Piece, ReplyKind
 from turnkeeper.core.record.session import Delivery
 from turnkeeper.core.text import parts
-from turnkeeper.core.text.parts import room
 from turnkeeper.core.text.prompts import is_blank
 from turnkeeper.engine import files
-from turnkeeper.engine.context import Channel, Context
+from turnkeeper.engine.channels import Channel
+from turnkeeper.engine.context import Context
 from turnkeeper.engine.replica.tasks import error_fields
 from turnkeeper.ports.chat import (
     ChatClosed,
@@ -26,11 +26,12 @@ from turnkeeper.ports.chat import (
     TryLater,
     Unconfirmed,
 )
+from turnkeeper.ports.store import Store
 
 
 async def render_pieces(policy: Policy, markdown: str) -> tuple[Piece, ...] | None:
     """The text in the platform's dialect, or None if it is to go as it is."""
-    limit = room(policy)
+    limit = parts.room(policy)
     if limit is None or is_blank(markdown):
         return None
     return await asyncio.to_thread(_render, policy, markdown, limit)
@@ -43,7 +44,7 @@ def _render(policy: Policy, markdown: str, limit: int) -> tuple[Piece, ...]:
 
 
 async def outgoing(
-    context: Context, route: Route, kind: ReplyKind, part: Part, receipt: str = ""
+    store: Store, route: Route, kind: ReplyKind, part: Part, receipt: str = ""
 ) -> Outgoing:
     return Outgoing(
         id=part.id,
@@ -52,7 +53,7 @@ async def outgoing(
         text=part.text,
         rich=part.rich,
         reply_to=part.reply_to,
-        files=await files.load(context, part.files) if part.files else (),
+        files=(await files.load(store, part.files))[1] if part.files else (),
         buttons=part.buttons,
         receipt=receipt,
     )
@@ -61,7 +62,7 @@ async def outgoing(
 async def send(context: Context, channel: Channel, route: Route, delivery: Delivery) -> Sent:
     """Send the first part of a delivery."""
     part = delivery.parts[0]
-    ready = await outgoing(context, route, delivery.kind, part, parts.receipt(delivery))
+    ready = await outgoing(context.store, route, delivery.kind, part, parts.receipt(delivery))
     if len(ready.files) < len(part.files):
         return Sent(part.id, SendResult.REJECTED, "a file is no longer stored")
     await context.replica.lease_held()

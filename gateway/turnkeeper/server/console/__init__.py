@@ -43,7 +43,7 @@ def pages() -> list[web.RouteDef]:
 async def chats(engine: Engine, request: web.Request) -> web.Response:
     """The adapters that the page can chat through. It is also how the page checks a token."""
     require_operator(engine, request)
-    channels = engine.context.channels.values()
+    channels = engine.channels.values()
     names = [each.name for each in channels if getattr(each.adapter, "in_console", False)]
     return json_response({"adapters": names}, headers={"Cache-Control": "no-store"})
 

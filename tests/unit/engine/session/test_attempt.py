@@ -86,3 +86,13 @@ async def test_an_album_is_one_turn(rig, agent):
 
     await passes(1)
     assert [call.request.attachments for call in agent.calls] == [(FETCHED,) * 3]
+
+
+async def test_a_file_is_read_once_in_a_turn_and_only_once_it_has_a_slot(rig, agent):
+    store = (await rig.start(turns={"max_concurrent": 1})).store
+    await rig.say(chat="other")
+    await rig.say(attachments=(FETCHED, RemoteFile("more.png", "image/png", ref="p2")))
+    assert store.calls["get_file"] == 0
+
+    await agent.call.answers()
+    assert (len(agent.call.request.attachments), store.calls["get_file"]) == (2, 2)

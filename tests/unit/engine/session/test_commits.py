@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.unit.engine.clock import passes
+from turnkeeper.core.record import codec
 from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 
@@ -74,3 +75,18 @@ async def test_a_record_of_a_newer_format_is_left_as_it_is(rig, agent):
     await passes(6)
     assert (stored_record(rig), len(agent.calls), await rig.outcome(message)) == (newer, 1, None)
     assert "left for a newer release" in rig.logged
+
+
+async def test_what_an_older_release_began_is_stamped_when_this_one_writes_it(
+    rig, agent, monkeypatch
+):
+    await rig.start()
+    message = await rig.say()
+    await agent.call.emits(KeyError())
+    older = stored_record(rig)["format"]
+
+    monkeypatch.setattr(codec, "FORMAT", older + 1)
+    await rig.crash()
+    await rig.say("/retry")
+    assert stored_record(rig)["format"] == older + 1
+    assert await rig.outcome(message) is None

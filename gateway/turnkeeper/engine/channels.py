@@ -1,0 +1,94 @@
+"""The configured chat adapters and agents, each with what the engine keeps about it."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from turnkeeper.core.policy import Policy
+from turnkeeper.engine.replica.capacity import Gate
+from turnkeeper.engine.replica.clock import steady
+from turnkeeper.ports.agent import Agent, AgentSettings, Asks, Cancels, Examines
+from turnkeeper.ports.chat import (
+    AdapterSettings,
+    ChatAdapter,
+    Downloads,
+    Edits,
+    LooksUp,
+    ShowsTyping,
+)
+
+# Longer than any backoff, so a lasting fault stays in view, and one that nothing retries fades.
+_TROUBLE_LASTS = 60
+
+
+class Trouble:
+    """The latest failure of something outside, until a success follows or it grows old."""
+
+    def __init__(self) -> None:
+        self._reason: str | None = None
+        self._at = 0.0
+
+    def set(self, reason: str | None) -> None:
+        self._reason = reason
+        if reason:
+            self._at = steady()
+
+    @property
+    def reason(self) -> str | None:
+        return self._reason if steady() - self._at < _TROUBLE_LASTS else None
+
+
+class Watchers:
+    """Lets a request wait for a message's record to change on this replica."""
+
+    def __init__(self) -> None:
+        self._events: dict[str, set[asyncio.Event]] = {}
+
+    @contextmanager
+    def watching(self, key: str) -> Iterator[asyncio.Event]:
+        event = asyncio.Event()
+        events = self._events.setdefault(key, set())
+        events.add(event)
+        try:
+            yield event
+        finally:
+            events.discard(event)
+            if not events:
+                del self._events[key]
+
+    def changed(self, key: str) -> None:
+        for event in self._events.get(key, ()):
+            event.set()
+
+
+class Channel:
+    """A configured chat adapter, with the optional protocols that it has."""
+
+    def __init__(
+        self, name: str, adapter: ChatAdapter, settings: AdapterSettings, policy: Policy
+    ) -> None:
+        self.name = name
+        self.adapter = adapter
+        self.settings = settings
+        self.policy = policy
+        self.sending = Trouble()
+        self.next_edit_at = 0.0
+        self.watchers = Watchers()
+        # Looked up once, since checks against a protocol are slow.
+        self.typing = adapter if isinstance(adapter, ShowsTyping) else None
+        self.downloads = adapter if isinstance(adapter, Downloads) else None
+        self.edits = adapter if isinstance(adapter, Edits) else None
+        self.looks_up = adapter if isinstance(adapter, LooksUp) else None
+
+
+class AgentLine:
+    """A configured agent."""
+
+    def __init__(self, agent: Agent, settings: AgentSettings) -> None:
+        self.agent = agent
+        self.settings = settings
+        self.gate = Gate(settings.max_concurrent)
+        self.reaching = Trouble()
+        self.examines = agent if isinstance(agent, Examines) else None
+        self.cancels = agent if isinstance(agent, Cancels) else None
+        self.asks = agent if isinstance(agent, Asks) else None
