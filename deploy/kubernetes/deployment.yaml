@@ -46,7 +46,7 @@ spec:
             httpGet: {path: /livez, port: http}
             periodSeconds: 1
             failureThreshold: 60
-          # Never /readyz or /health: a restart mends no outage of Redis, and costs an attempt.
+          # Never /readyz or /health: a restart fixes no outage of Redis, and costs an attempt.
           livenessProbe:
             httpGet: {path: /livez, port: http}
             periodSeconds: 10

@@ -21,6 +21,13 @@ async def test_the_program_in_the_docs_answers_and_stops_cleanly(tmp_path):
         assert program.output == ""
 
 
+async def test_the_type_of_agent_in_the_docs_answers(embed):
+    source = PAGE.with_name("writing-an-agent.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", source, re.S)[1], names := {})
+    gateway = await embed(agents={"default": {"type": names["ShoutAgent"], "url": None}})
+    assert await gateway.ask("m1", "hello") == ("answered", ["HELLO!"])
+
+
 async def test_a_claim_that_arrives_after_the_stop_starts_nothing(embed):
     gateway = await embed()
     engine = gateway.gateway._engine

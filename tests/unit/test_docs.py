@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import turnkeeper
 from tests.e2e.harness import WEBHOOK
 from turnkeeper import AdapterSettings, AgentSettings, Config, Outcome
 from turnkeeper.config.source import expand
@@ -66,6 +67,21 @@ def test_every_key_outcome_and_route_is_documented():
     assert [key for key in keys if f"`{key}`" not in page("configuration.md")] == []
     assert all(f"| `{outcome}` |" in page("guarantees.md") for outcome in Outcome)
     assert all(f"`{each.method} {each.path}`" in page("admin-api.md") for each in OPERATIONS)
+
+
+def test_every_public_name_is_on_the_page_of_its_group():
+    groups = re.findall(r"# .*: docs/(.*)\n([^#]*)", Path(turnkeeper.__file__).read_text())
+    explained = set()
+    for name, listed in groups:
+        prose = re.sub(r"```.*?```", "", page(name), flags=re.DOTALL)
+        explained |= set(re.findall(r"\w+", listed)) & set(re.findall(r"`(\w+)", prose))
+    assert set(turnkeeper.__all__) - explained == set()
+
+
+def test_the_files_that_a_message_passes_through_exist():
+    paths = re.findall(r"`((?:core|engine|server)/[\w/]+\.py)`", page("architecture.md"))
+    assert len(paths) > 10
+    assert [path for path in paths if not (ROOT / "gateway/turnkeeper" / path).exists()] == []
 
 
 def test_the_diagram_is_drawn_from_the_transition_table():

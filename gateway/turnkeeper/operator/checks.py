@@ -37,12 +37,12 @@ def _ok(subject: str, detail: str) -> Finding:
     return Finding(subject=subject, status="ok", detail=detail)
 
 
-def _warning(subject: str, detail: str, mend: str) -> Finding:
-    return Finding(subject=subject, status="warning", detail=detail, mend=mend)
+def _warning(subject: str, detail: str, fix: str) -> Finding:
+    return Finding(subject=subject, status="warning", detail=detail, mend=fix)
 
 
-def _failed(subject: str, detail: str, mend: str) -> Finding:
-    return Finding(subject=subject, status="failed", detail=detail, mend=mend)
+def _failed(subject: str, detail: str, fix: str) -> Finding:
+    return Finding(subject=subject, status="failed", detail=detail, mend=fix)
 
 
 async def examine(config: Config, engine: Engine, deadline: float) -> list[Finding]:
@@ -97,16 +97,16 @@ async def _store(site: Site, store: Store) -> list[Finding]:
     except SetupError as error:
         return [_failed("store", f"{site.store_name} cannot be used", error.mend)]
     except StoreUnavailable as error:
-        mend = "Check that the file is whole, and that this user can write it."
+        fix = "Check that the file is whole, and that this user can write it."
         if site.config.store:
-            mend = "Check that Redis is running and takes writes, and the URL in store."
-        return [_failed("store", f"{site.store_name}: {error}", mend)]
+            fix = "Check that Redis is running and takes writes, and the URL in store."
+        return [_failed("store", f"{site.store_name}: {error}", fix)]
     if not durability.findings:
         return [_ok("store", f"{site.store_name}, {durability.level}")]
     findings = [_ok("store", site.store_name)]
     for sentences in durability.findings:
-        risk, _, mend = sentences.rpartition(". ")
-        findings.append(_warning("durability", risk or mend, mend))
+        risk, _, fix = sentences.rpartition(". ")
+        findings.append(_warning("durability", risk or fix, fix))
     return findings
 
 
@@ -152,8 +152,8 @@ async def _part(
     else:
         findings = [_ok(subject, "loaded; it has no credentials or handshake to try")]
     if isinstance(settings, AdapterSettings) and not settings.allow and not settings.pairing:
-        mend = f"Under {table}, put user ids in allow, or set pairing = true."
-        findings.append(_warning(subject, "nobody is allowed to write", mend))
+        fix = f"Under {table}, put user ids in allow, or set pairing = true."
+        findings.append(_warning(subject, "nobody is allowed to write", fix))
     return findings
 
 
@@ -163,8 +163,8 @@ async def _handshake(subject: str, table: str, part: Checks, deadline: float) ->
         async with asyncio.timeout(deadline):
             return _ok(subject, await part.check())
     except TimeoutError:
-        mend = f"{reach} If it is only slow, raise --timeout."
-        return _failed(subject, f"no answer within {deadline:g} s", mend)
+        fix = f"{reach} If it is only slow, raise --timeout."
+        return _failed(subject, f"no answer within {deadline:g} s", fix)
     except AgentUnavailable as error:
         return _failed(subject, error.reason, reach)
     except (PlatformError, AgentError, AgentInterrupted) as error:

@@ -20,5 +20,5 @@ class Checks(Protocol):
         """For `turnkeeper doctor`: try the credentials or the handshake, and say what answered.
 
         It changes nothing, uses no store, and may run beside a live gateway. No `open` comes before
-        it, but `close` follows. It raises a platform's or agent's error, whose reason has the mend.
+        it, but `close` follows. It raises a platform's or agent's error, whose reason has the fix.
         """

@@ -12,7 +12,7 @@ _BYTES = {"": 1, "b": 1, "kb": 1024, "mb": 1024**2, "gb": 1024**3}
 _QUANTITY = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*")
 
 
-def _quantity(value: object, units: dict[str, Any], mend: str) -> float:
+def _quantity(value: object, units: dict[str, Any], fix: str) -> float:
     if isinstance(value, int | float) and not isinstance(value, bool):
         if math.isfinite(value) and value >= 0:
             return value
@@ -20,7 +20,7 @@ def _quantity(value: object, units: dict[str, Any], mend: str) -> float:
         match = _QUANTITY.fullmatch(value.lower())
         if match and match[2] in units:
             return float(match[1]) * float(units[match[2]])
-    raise ValueError(mend)
+    raise ValueError(fix)
 
 
 def _seconds(value: object) -> float:
@@ -45,13 +45,13 @@ def _listed(value: object) -> object:
 
 def _url(value: str) -> str:
     value = value.strip()
-    mend = 'write a URL like "http://127.0.0.1:9000/path"'
+    fix = 'write a URL like "http://127.0.0.1:9000/path"'
     try:
         url = URL(value)
     except ValueError:
-        raise ValueError(mend) from None
+        raise ValueError(fix) from None
     if url.scheme not in ("http", "https") or not url.raw_host:
-        raise ValueError(mend)
+        raise ValueError(fix)
     return value
 
 
@@ -83,7 +83,7 @@ class Settings(BaseModel):
 
 
 class SetupError(Exception):
-    """An adapter or agent cannot be built from its settings. `mend` says what to change."""
+    """An adapter or agent cannot be built from its settings. `mend` is the fix."""
 
     def __init__(self, key: str, mend: str) -> None:
         super().__init__(f"{key}: {mend}")

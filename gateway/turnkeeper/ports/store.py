@@ -201,7 +201,7 @@ class Durability(Struct, frozen=True):
     level: str
     """One of "durable", "at_risk" and "unknown"."""
     findings: tuple[str, ...] = ()
-    """Sentences that name a setting, what it can lose, and the mend."""
+    """Sentences that name a setting, what it can lose, and the fix."""
 
 
 class Store(Protocol):

@@ -29,7 +29,7 @@ _EVENT_ID = re.compile(r"\$[\w+/=-]+(:[\w.:\[\]-]+)?", re.ASCII)
 _ERRCODE = re.compile(r"[A-Z][A-Z0-9_.]{1,63}")
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}", re.ASCII)
 
-# These are about the account or the server, so what was refused may pass once that is mended.
+# These are about the account or the server, so what was refused may pass once that is fixed.
 _NEW_TOKEN = "log the bot in again and set the new token"
 _MENDS = {
     "M_UNKNOWN_TOKEN": _NEW_TOKEN,

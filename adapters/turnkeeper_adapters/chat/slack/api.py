@@ -52,13 +52,13 @@ class Refused(Rejected):
     """`code` is Slack's name for the error."""
 
     def __init__(self, method: str, code: str) -> None:
-        mend = "; add the manifest's scopes and reinstall the app" * (code == "missing_scope")
-        super().__init__(f"Slack refused {method} ({code}){mend}")
+        fix = "; add the manifest's scopes and reinstall the app" * (code == "missing_scope")
+        super().__init__(f"Slack refused {method} ({code}){fix}")
         self.code = code
 
 
 class BadToken(TryLater):
-    """What was to be sent waits for the operator to mend it."""
+    """What was to be sent waits for the operator to fix it."""
 
 
 class Bot(NamedTuple):

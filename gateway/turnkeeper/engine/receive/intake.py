@@ -84,7 +84,7 @@ class Intake:
         return list(map(_receipt, messages, results))
 
     async def offer(self, channel: Channel, item: Inbound) -> Receipt:
-        """Store one message, or nothing at all if its sender can mend it or come again."""
+        """Store one message, or nothing at all if its sender can fix it or come again."""
         message = await self._admit(channel, item, (), ())
         if message.refusal and message.refusal not in admission.UNANSWERED:
             return Receipt(Status.REFUSED, message.refusal)

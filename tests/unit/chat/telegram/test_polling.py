@@ -129,11 +129,11 @@ async def test_a_webhook_is_named_and_left_alone_with_its_backlog(telegram, list
 
 
 @pytest.mark.parametrize(
-    ("token", "mend"),
+    ("token", "fix"),
     [("1:wrong", "BotFather"), ("no token/at?all#", "check the token")],
 )
-async def test_a_bad_token_is_named(listen, token, mend):
-    with pytest.raises(PlatformError, match=mend):
+async def test_a_bad_token_is_named(listen, token, fix):
+    with pytest.raises(PlatformError, match=fix):
         await listen(token=token)
 
 

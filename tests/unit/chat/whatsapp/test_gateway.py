@@ -158,9 +158,9 @@ async def test_the_manuals_example_loads(fake, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "mend"),
+    ("key", "value", "fix"),
     [("phone_number_id", "+1 555 555 0100", "Phone number ID"), ("api_version", "new", "v26.0")],
 )
-async def test_a_bad_setting_is_told_its_mend(fake, tmp_path, key, value, mend):
-    with pytest.raises(ConfigError, match=f"{key}.*{mend}"):
+async def test_a_bad_setting_is_told_its_fix(fake, tmp_path, key, value, fix):
+    with pytest.raises(ConfigError, match=f"{key}.*{fix}"):
         load(tmp_path, {"whatsapp": {**fake.table, key: value}})
