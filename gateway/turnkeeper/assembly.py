@@ -13,6 +13,7 @@ from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.metrics import Metrics
 from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.lease import Replica
+from turnkeeper.engine.replica.problems import Problems
 from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.engine.replica.tasks import Tasks
 from turnkeeper.engine.services import AgentServices, ChatServices
@@ -42,7 +43,7 @@ def assemble(
     """Build every agent and adapter. Nothing is connected yet."""
     metrics, redact = Metrics(config.adapters, config.agents), Redactor(config.secrets())
     replica = Replica(store, state_dir, config.recovery.lease, log, metrics.store_errors.inc)
-    context = Context(store, replica, Tasks(log), log, metrics, redact)
+    context = Context(store, replica, Tasks(log), log, metrics, Problems(), redact)
     engine = Engine(context, Capacity(config.turns.max_concurrent), config.limits)
 
     def build(place: str, plugin: Plugin[Any], host: object) -> Any:

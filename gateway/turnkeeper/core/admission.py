@@ -46,6 +46,8 @@ class Inbound(Struct, frozen=True, kw_only=True):
     """It is a button's command, so `id` names the press and not a message to reply to."""
     encrypted: bool = False
     """Its content cannot be read, which its sender is told."""
+    sent_at: float | None = None
+    """When the platform says that it was sent, in seconds since the epoch."""
 
 
 class Unreadable(Struct, frozen=True, kw_only=True):
@@ -95,6 +97,8 @@ def admit(
         route=Route(adapter, item.chat, item.thread),
         user=item.user,
         received_at=now,
+        sent_at=item.sent_at,
+        place=None if item.is_press else policy.traits.place_of(item.id),
         text=item.text,
         user_name=item.user_name,
         in_group=item.in_group,

@@ -5,7 +5,7 @@ a call, and a `sending` part has a send. So neither can start before its mark is
 """
 
 from enum import StrEnum
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -104,10 +104,15 @@ class Answered(TurnEvent, frozen=True):
     """The text in the platform's dialect, if it has one."""
 
 
+Declined: TypeAlias = Literal["too_large", "filtered", "out_of_tokens"]
+"""Why a working agent gave no answer to one message. Each is the name of a notice."""
+
+
 class Failed(TurnEvent, frozen=True):
     reason: str
     retry: bool = False
     detail: str = ""
+    declined: Declined | None = None
 
 
 class TimedOut(TurnEvent, frozen=True):

@@ -13,6 +13,10 @@ OwnDialect: TypeAlias = Callable[[list[Any]], tuple[str | None, int, float]]
 """From a list of `Run` to a `Written`, both of `turnkeeper.markup`."""
 
 
+def _no_place(_: str) -> None:
+    return None
+
+
 class Traits(Struct, frozen=True, kw_only=True):
     """What a chat adapter declares about its platform."""
 
@@ -30,6 +34,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     """How many chats can be edited at the adapter's pace within the bot's own rate limit."""
     send_deadline: float = 180
     """Seconds after which the gateway cancels a send, and takes its outcome as unknown."""
+    place_of: Callable[[str], int | None] = _no_place
+    """Where ids rise within a chat: an `Inbound`'s id, or one that `send` returned, as a number."""
 
     def may_go_on(self, text: str) -> bool:
         return self.paste_length is not None and len(text) >= self.paste_length

@@ -6,6 +6,7 @@ from structlog.typing import FilteringBoundLogger
 
 from turnkeeper.engine.metrics import Metrics
 from turnkeeper.engine.replica.lease import Replica
+from turnkeeper.engine.replica.problems import Problems
 from turnkeeper.engine.replica.tasks import Tasks
 from turnkeeper.ports.store import Store
 from turnkeeper.redaction import Redactor
@@ -19,4 +20,5 @@ class Context:
     """Everything that runs on behalf of a session."""
     log: FilteringBoundLogger
     metrics: Metrics
+    problems: Problems
     redact: Redactor

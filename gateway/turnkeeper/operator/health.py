@@ -34,6 +34,7 @@ async def health(engine: Engine) -> dict[str, Any]:
         **{f"agent {name}": part for name, part in agents.items()},
     }
     causes = [f"{name}: {part['cause']}" for name, part in parts.items() if part["cause"]]
+    causes += [f"{each.subject}: {each.cause}" for each in context.problems.current()]
     if context.replica.stage is not Stage.RUNNING:
         causes.append("the gateway is draining")
     return {

@@ -12,7 +12,7 @@ from aiohttp import ClientSession
 from msgspec import Struct
 from pydantic import Field
 
-from turnkeeper.core.events import Evidence
+from turnkeeper.core.events import Declined, Evidence
 from turnkeeper.core.record.files import File
 from turnkeeper.core.record.session import HistoryEntry, Mode
 from turnkeeper.core.text.prompts import Prompt
@@ -122,13 +122,24 @@ class AgentError(Exception):
 
     `reason` is logged, so it holds only the adapter's own words. What the agent said goes in
     `detail`, which may quote the chat and reaches only the message's timeline.
+
+    `declined` says that the agent works, and would not answer this one message. Its sender is told
+    why, and health does not suffer.
     """
 
-    def __init__(self, reason: str, *, retry: bool = False, detail: str = "") -> None:
+    def __init__(
+        self,
+        reason: str,
+        *,
+        retry: bool = False,
+        detail: str = "",
+        declined: Declined | None = None,
+    ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.retry = retry
         self.detail = detail
+        self.declined = declined
 
 
 class AgentUnavailable(Exception):

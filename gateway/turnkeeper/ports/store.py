@@ -21,6 +21,9 @@ from msgspec import Struct
 class StoreUnavailable(Exception):
     """The store is down, full, read-only or slow. A write may or may not have happened."""
 
+    fix = ""
+    """What the operator can do, where the store knows better than health's general advice."""
+
 
 class Fenced(Exception):
     """The lease has been ended, or the session has passed to another owner."""

@@ -9,7 +9,7 @@ from turnkeeper.core.record.files import Attachment
 from turnkeeper.core.record.ids import Route, derive_id, make_key
 from turnkeeper.core.record.replies import Part
 
-FORMAT = 1
+FORMAT = 2
 """The version of everything that the gateway stores."""
 
 
@@ -60,6 +60,10 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     route: Route
     user: str
     received_at: float
+    sent_at: float | None = None
+    """On the platform's clock."""
+    place: int | None = None
+    """Its place in its chat, where the platform's ids tell."""
     text: str = ""
     attachments: tuple[Attachment, ...] = ()
     user_name: str | None = None

@@ -136,7 +136,7 @@ def on_failure(draft: Draft, event: Failed) -> None:
     turn = draft.turn
     draft.journal(turn.keys, Happening.AGENT_ERROR, reason=event.reason, detail=event.detail)
     if not event.retry or turn.errors >= MAX_ERROR_RETRIES:
-        fail(draft, "failed", event.reason)
+        fail(draft, event.declined or "failed", event.reason)
         return
     until = draft.now + draft.backoff(turn.errors, MAX_AGENT_BACKOFF)
     draft.turn = phases.errored(turn, draft.now, until)

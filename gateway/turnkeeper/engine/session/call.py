@@ -131,7 +131,7 @@ class Call:
         except AgentError as error:
             reason = well_formed(redact(error.reason))
             detail = well_formed(redact(error.detail)[:_LONGEST_DETAIL])
-            self.end_with(Failed(*self._name, reason, error.retry, detail))
+            self.end_with(Failed(*self._name, reason, error.retry, detail, error.declined))
         except (Exception, asyncio.CancelledError) as error:  # A faulty agent costs one turn.
             if self.is_over:
                 raise

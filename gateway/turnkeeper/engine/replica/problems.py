@@ -1,0 +1,35 @@
+"""What keeps health from being `ok`, each with its cause and its fix. No secret or chat text."""
+
+from math import inf
+from typing import Literal
+
+from msgspec import Struct
+
+from turnkeeper.engine.replica.clock import steady
+
+Kind = Literal["store", "lost", "stranded", "stuck", "adapter", "agent", "draining"]
+
+
+class Problem(Struct, frozen=True):
+    kind: Kind
+    subject: str
+    """Such as "store" or "agent default"."""
+    cause: str
+    fix: str
+
+
+class Problems:
+    """Those that a part of the engine has found, and that health could not work out by itself."""
+
+    def __init__(self) -> None:
+        self._standing: dict[str, tuple[Problem, float]] = {}
+
+    def report(self, name: str, problem: Problem, lasts: float = inf) -> None:
+        """It replaces any of the same name. Names come from the config or from a fixed set."""
+        self._standing[name] = (problem, steady() + lasts)
+
+    def clear(self, name: str) -> None:
+        self._standing.pop(name, None)
+
+    def current(self) -> list[Problem]:
+        return [problem for problem, until in self._standing.values() if steady() < until]
