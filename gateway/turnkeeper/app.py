@@ -7,12 +7,13 @@ from typing import Any, Self
 from aiohttp import web
 from structlog.typing import FilteringBoundLogger
 
-from turnkeeper.assembly import assemble, http_client
+from turnkeeper.assembly import assemble
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.state_dir import StateDir, StateDirBusy, kept_secret
 from turnkeeper.logs import embedded_logger
 from turnkeeper.operator.health import health
+from turnkeeper.outbound import http_client
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import Store, StoreOptions, StoreUnavailable
 from turnkeeper.redaction import Redactor

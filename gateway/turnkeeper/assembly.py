@@ -21,17 +21,6 @@ from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import Store
 from turnkeeper.redaction import Redactor
 
-_CONNECT_DEADLINE = 10
-
-
-def http_client() -> aiohttp.ClientSession:
-    # aiohttp's defaults would cap all turns at 100 connections, and each at five minutes.
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_DEADLINE),
-        cookie_jar=aiohttp.DummyCookieJar(),
-    )
-
 
 def assemble(
     config: Config,

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, redirect_stdout
 from pathlib import Path
 
 from turnkeeper.app import store_for
-from turnkeeper.assembly import assemble, http_client
+from turnkeeper.assembly import assemble
 from turnkeeper.cli.setup import Flags, chosen_file, resolve
 from turnkeeper.cli.terminal import Failure
 from turnkeeper.config import Config, ConfigError
@@ -16,6 +16,7 @@ from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.logs import embedded_logger
 from turnkeeper.operator.actions import Operator
 from turnkeeper.operator.site import Site
+from turnkeeper.outbound import http_client
 from turnkeeper.ports.store import Store
 from turnkeeper.redaction import Redactor
 
