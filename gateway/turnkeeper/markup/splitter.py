@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from turnkeeper.core.record.replies import Piece
-from turnkeeper.core.text.splitting import spans
+from turnkeeper.core.text.splitting import piece_end
 from turnkeeper.markup.pings import silenced
 from turnkeeper.markup.runs import Run, Style, Written, plain_text, text_of, with_urls_shown
 
@@ -21,7 +21,7 @@ class _Document:
 
     def cut(self, start: int, reach: int) -> int:
         """The best place to end a message that takes at most `reach` characters."""
-        end = start + next(spans(self.text[start : start + reach + 1], reach, len))[1]
+        end = start + piece_end(self.text[start : start + reach + 1], 0, reach)
         index = bisect_left(self._starts, end) - 1
         inside_link = self._runs[index].style.url and end < self._starts[index + 1]
         return self._starts[index] if inside_link and self._starts[index] > start else end

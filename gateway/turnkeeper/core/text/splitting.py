@@ -1,7 +1,8 @@
 """Cutting text into pieces that fit a platform."""
 
 import unicodedata
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable
 
 _BREAKS = ("\n\n", "\n", ". ", " ")
 _JOINER = "\u200d"
@@ -11,30 +12,24 @@ _LONGEST_CLUSTER = 32
 
 def split_text(text: str, limit: int, measure: Callable[[str], int] = len) -> list[str]:
     """Pieces that add up to `text`, each within `limit`, cut at the best break near its end."""
-    return [text[start:end] for start, end in spans(text, limit, measure)]
-
-
-def spans(text: str, limit: int, measure: Callable[[str], int]) -> Iterator[tuple[int, int]]:
-    start = 0
+    pieces, start = [], 0
     while start < len(text):
-        end = _furthest_fit(text, start, limit, measure)
-        if end < len(text):
-            end = _best_break(text, start, end)
-        yield start, end
+        end = piece_end(text, start, limit, measure)
+        pieces.append(text[start:end])
         start = end
+    return pieces
 
 
-def _furthest_fit(text: str, start: int, limit: int, measure: Callable[[str], int]) -> int:
-    low, high = start + 1, min(start + limit, len(text))
-    if measure(text[start:high]) <= limit:
-        return max(low, high)
-    while low < high:
-        middle = (low + high + 1) // 2
-        if measure(text[start:middle]) <= limit:
-            low = middle
-        else:
-            high = middle - 1
-    return low
+def piece_end(text: str, start: int, limit: int, measure: Callable[[str], int] = len) -> int:
+    """Where the piece that begins at `start` ends. It takes at least one character."""
+
+    def fits(end: int) -> bool:
+        return measure(text[start:end]) <= limit
+
+    end = min(start + max(limit, 1), len(text))
+    if not fits(end):
+        end -= bisect_left(range(end, start + 1, -1), True, key=fits)
+    return _best_break(text, start, end) if end < len(text) else end
 
 
 def _best_break(text: str, start: int, end: int) -> int:
