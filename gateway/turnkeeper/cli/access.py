@@ -15,6 +15,7 @@ from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.logs import embedded_logger
 from turnkeeper.operator.actions import Operator
+from turnkeeper.operator.reports import MessageReport, report, search
 from turnkeeper.operator.site import Site
 from turnkeeper.outbound import http_client
 from turnkeeper.ports.store import Store
@@ -60,6 +61,11 @@ async def opened(site: Site) -> AsyncIterator[Store]:
         yield store
     finally:
         await store.close()
+
+
+async def find_messages(site: Site, query: str, limit: int) -> list[MessageReport]:
+    async with opened(site) as store:
+        return list(map(report, await search(store, query, limit)))
 
 
 @asynccontextmanager

@@ -2,11 +2,10 @@
 
 import shlex
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
+from rich.status import Status
 from rich.table import Table
 from rich.text import Text
 
@@ -14,7 +13,7 @@ from turnkeeper.cli.terminal import printable
 from turnkeeper.operator.reports import MessageReport
 
 GOOD, BAD, DOUBTFUL, BUSY, QUIET = "green", "red", "yellow", "cyan", "dim"
-_MARKS = {GOOD: "✓", BAD: "✗", DOUBTFUL: "!", BUSY: "…", QUIET: "·"}
+_MARKS = {GOOD: "✓", BAD: "✗", DOUBTFUL: "!", BUSY: "…"}
 _COLOURS = {
     "ok": GOOD,
     "answered": GOOD,
@@ -59,10 +58,6 @@ def badge(state: str) -> Text:
     return Text.assemble(mark(state), " ", word)
 
 
-def standing(report: MessageReport) -> str:
-    return report.outcome or report.state or "open"
-
-
 def grid(*rows: tuple[RenderableType, ...]) -> Table:
     """Columns without lines. The last takes what is left of the width, and wraps."""
     table = Table.grid(padding=(0, 2), expand=True)
@@ -105,15 +100,12 @@ def show_list(reports: list[MessageReport]) -> None:
     console = new_console()
     for report in reports:
         waited = styled(f"  {age(report.received_at)} ago", QUIET)
-        line = Text.assemble("  ", badge(standing(report)), "  ", styled(report.key), waited)
+        line = Text.assemble("  ", badge(report.standing), "  ", styled(report.key), waited)
         console.print(line, soft_wrap=True)
         for detail in filter(None, (report.text and f"“{report.text}”", report.explanation)):
             console.print(Padding(one_line(detail, QUIET), (0, 0, 0, 4)))
 
 
-@contextmanager
-def waiting(label: str) -> Iterator[None]:
+def waiting(label: str) -> Status:
     """A spinner, on a terminal only, that leaves nothing behind."""
-    console = Console(stderr=True)
-    with console.status(styled(label)) if console.is_terminal else nullcontext():
-        yield
+    return Console(stderr=True).status(styled(label))

@@ -68,6 +68,10 @@ class MessageReport(BaseModel):
     duplicates: int = Field(description="Later deliveries of the same message, which were ignored")
     timeline: list[Step]
 
+    @property
+    def standing(self) -> str:
+        return self.outcome or self.state or "open"
+
 
 def stored_message(record: MessageRecord) -> Message:
     try:

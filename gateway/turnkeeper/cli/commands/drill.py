@@ -20,6 +20,7 @@ from turnkeeper.operator.drill.course import Drill
 from turnkeeper.operator.drill.fates import Fate
 from turnkeeper.operator.drill.subject import Subject
 
+_ECHO = Subject("echo", {"delay": "1.5s"})
 _BROKEN = ("lost", "repeated")
 _RECOVERIES = {"replay": "replayed", "continue": "continued", "attach": "re-attached"}
 
@@ -36,7 +37,7 @@ def drill(
     config: ConfigOption = None,
 ) -> None:
     """Prove recovery: kill a scratch gateway mid-turn, and see every answer."""
-    subject = Subject.from_config(config or DEFAULT_FILE, agent) if agent else Subject.built_in()
+    subject = Subject.from_config(config or DEFAULT_FILE, agent) if agent else _ECHO
     console, began = display.new_console(), time.monotonic()
 
     def tell(news: str) -> None:

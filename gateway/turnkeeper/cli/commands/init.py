@@ -81,7 +81,9 @@ def init(
     dotenv = file.with_name(".env")
     _save_variables(dotenv, starter.new, force)
     file.write_text(text, "utf-8")
-    _show_next_steps(file, dotenv, starter.unfilled, after_questions=asks)
+    if asks:
+        typer.echo()
+    _show_next_steps(file, dotenv, starter.unfilled)
 
 
 def _one_of(word: str, known: Collection[str], flag: str) -> str:
@@ -139,15 +141,10 @@ def _save_variables(dotenv: Path, new: Mapping[str, str], force: bool) -> None:
         set_key(dotenv.resolve(), name, value)
 
 
-def _show_next_steps(
-    file: Path, dotenv: Path, unfilled: list[str], *, after_questions: bool
-) -> None:
-    console = display.new_console()
-    if after_questions:
-        console.print()
+def _show_next_steps(file: Path, dotenv: Path, unfilled: list[str]) -> None:
     display.say("ok", f"Wrote {file}. Its secrets are in {dotenv}: keep that out of git.")
     if unfilled:
         display.say("unfilled", f"Fill in {', '.join(unfilled)} there.")
-    console.print("\nThen check it, and start it:")
+    display.new_console().print("\nThen check it, and start it:")
     for command in ("doctor", "run"):
         display.suggest(command, *([] if file == DEFAULT_FILE else ["--config", str(file)]))

@@ -1,17 +1,15 @@
 """`turnkeeper retry`: run a turn again, or send its answer again."""
 
 import asyncio
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from turnkeeper.cli import display
-from turnkeeper.cli.access import acting, find_site, opened
+from turnkeeper.cli.access import acting, find_messages, find_site
 from turnkeeper.cli.setup import ConfigOption, StoreOption
 from turnkeeper.cli.terminal import Failure, JsonOption, identifier, print_json
 from turnkeeper.core.record.timeline import RETRIABLE, Outcome
-from turnkeeper.operator import reports
 from turnkeeper.operator.reports import MessageReport
 from turnkeeper.ports.web import BadInput
 
@@ -31,7 +29,21 @@ def retry(
     store: StoreOption = None,
 ) -> None:
     """Run a parked or failed turn again, or resend an undeliverable answer."""
-    report, is_new = asyncio.run(_retry(config, store, query, as_json))
+    found = asyncio.run(find_messages(find_site(config, store), query, _MOST_SEARCHED))
+    if not found:
+        raise Failure(f"no message has the id {query}; `turnkeeper why` says what that can mean")
+    if len(found) > 1:
+        raise _ambiguous(query, found, as_json)
+    [report] = found
+
+    async def submit() -> tuple[str, bool]:
+        async with acting(config, store) as operator:
+            try:
+                return await operator.retry(report.key)
+            except BadInput as error:
+                raise Failure(f"cannot retry {report.key}: {error.reason}") from None
+
+    _, is_new = asyncio.run(submit())
     if as_json:
         print_json({"status": "accepted" if is_new else "duplicate", "key": report.key})
         return
@@ -39,23 +51,6 @@ def retry(
     done = "Queued" if is_new else "Already queued"
     display.say("ok", f"{done} to {what}, when the gateway runs. To follow it:")
     display.suggest("why", report.key)
-
-
-async def _retry(
-    file: Path | None, url: str | None, query: str, as_json: bool
-) -> tuple[MessageReport, bool]:
-    async with opened(find_site(file, url)) as store:
-        found = list(map(reports.report, await reports.search(store, query, _MOST_SEARCHED)))
-    if not found:
-        raise Failure(f"no message has the id {query}; `turnkeeper why` says what that can mean")
-    if len(found) > 1:
-        raise _ambiguous(query, found, as_json)
-    async with acting(file, url) as operator:
-        try:
-            _, is_new = await operator.retry(found[0].key)
-        except BadInput as error:
-            raise Failure(f"cannot retry {found[0].key}: {error.reason}") from None
-    return found[0], is_new
 
 
 def _ambiguous(query: str, found: list[MessageReport], as_json: bool) -> Failure:

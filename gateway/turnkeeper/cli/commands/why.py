@@ -8,14 +8,12 @@ import typer
 from rich.text import Text
 
 from turnkeeper.cli import display
-from turnkeeper.cli.access import find_site, opened
+from turnkeeper.cli.access import find_messages, find_site
 from turnkeeper.cli.display import QUIET, styled
 from turnkeeper.cli.setup import ConfigOption, StoreOption
 from turnkeeper.cli.terminal import Failure, JsonOption, identifier, print_json
 from turnkeeper.core.record.timeline import RETRIABLE, Happening, Outcome
-from turnkeeper.operator import reports
 from turnkeeper.operator.reports import MessageReport, Step
-from turnkeeper.operator.site import Site
 
 _LONGEST_EXCERPT = 300
 _LONGEST_TIMELINE = 30
@@ -66,7 +64,7 @@ def why(
 ) -> None:
     """Show what became of a message, or of a chat's or user's latest ones."""
     site = find_site(config, store)
-    found = asyncio.run(_search(site, query, limit + 1))
+    found = asyncio.run(find_messages(site, query, limit + 1))
     if as_json:
         print_json([report.model_dump(mode="json") for report in found[:limit]])
     if not found:
@@ -84,15 +82,10 @@ def why(
         _show(report, full)
 
 
-async def _search(site: Site, query: str, limit: int) -> list[MessageReport]:
-    async with opened(site) as store:
-        return list(map(reports.report, await reports.search(store, query, limit)))
-
-
 def _show(report: MessageReport, full: bool) -> None:
     console = display.new_console()
     verdict = styled(f": {report.explanation}" if report.explanation else "")
-    console.print(Text.assemble(display.badge(display.standing(report)), verdict), "", sep="\n")
+    console.print(Text.assemble(display.badge(report.standing), verdict), "", sep="\n")
     facts = [(styled(name, QUIET), styled(value)) for name, value in _facts(report, full) if value]
     console.print(display.indented(display.grid(*facts)))
     if report.timeline:

@@ -26,7 +26,7 @@ class Fate:
     @property
     def state(self) -> str:
         """The gateway's word for it."""
-        return (self.report.outcome or self.report.state or "open") if self.report else "open"
+        return self.report.standing if self.report else "open"
 
     @property
     def is_settled(self) -> bool:

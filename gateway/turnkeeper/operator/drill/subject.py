@@ -22,10 +22,6 @@ class Subject:
     file: Path | None = None
 
     @classmethod
-    def built_in(cls) -> Self:
-        return cls("echo", {"delay": "1.5s"})
-
-    @classmethod
     def from_config(cls, file: Path, name: str) -> Self:
         """One agent's table. Nothing else in the file is used, or needs its variables set."""
         try:
