@@ -143,12 +143,19 @@ class AgentError(Exception):
 
 
 class AgentUnavailable(Exception):
-    """The agent did not take the turn: no connection, 429 or 503. Waiting spends no attempt."""
+    """The agent is out of reach or overloaded. The turn waits, which spends none of its tries.
 
-    def __init__(self, reason: str, *, retry_after: float | None = None) -> None:
+    `taken` says that the agent may have begun it, as after a 502. It is then recovered like a cut
+    turn, and not sent again as it was.
+    """
+
+    def __init__(
+        self, reason: str, *, retry_after: float | None = None, taken: bool = False
+    ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.retry_after = retry_after
+        self.taken = taken
 
 
 class AgentInterrupted(Exception):
