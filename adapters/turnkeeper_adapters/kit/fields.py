@@ -2,6 +2,7 @@
 
 import json
 import re
+from time import time
 from typing import Any, TypeVar
 
 from turnkeeper import well_formed
@@ -12,6 +13,8 @@ _T = TypeVar("_T")
 _UP_TO_BRACKET = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+"?)*+([\[\]{}]|\Z)')
 _LONGEST_NUMBER = 100
 _TOO_DEEP = '"[nested too deeply]"'
+_EARLIEST_TIME = 1e9
+_FURTHEST_AHEAD = 86400
 
 
 def lenient_json(body: bytes, max_depth: int) -> Json:
@@ -67,6 +70,12 @@ def child(parent: object, key: str) -> Json:
 
 def children(parent: object, key: str) -> list[Json]:
     return [item for item in field(parent, key, list) or () if isinstance(item, dict)]
+
+
+def moment(count: float | None, per_second: int = 1) -> float | None:
+    """A platform's time as `Inbound.sent_at` takes it. None if before 2001, or over a day ahead."""
+    earliest, latest = _EARLIEST_TIME * per_second, (time() + _FURTHEST_AHEAD) * per_second
+    return count / per_second if count is not None and earliest <= count <= latest else None
 
 
 def utf16_length(text: str) -> int:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import pytest
 
-from turnkeeper import Config, Gateway, TurnRequest
+from turnkeeper import ChatAdapter, Config, Gateway, TurnRequest
 from turnkeeper.testing.driver import Chat, Driver, Feature, Shown
 
 Script: TypeAlias = Callable[[TurnRequest], AsyncGenerator[Any, Any]]
@@ -144,6 +144,12 @@ class Stage:
         self.script = script
 
     @property
+    def adapter(self) -> ChatAdapter:
+        assert self._gateway
+        assert self._gateway._engine
+        return self._gateway._engine.channels["chat"].adapter
+
+    @property
     def prompts(self) -> list[str]:
         return [request.text for request in self.requests]
 
@@ -163,6 +169,10 @@ class DrivenTests:
     """A base for tests that any platform can run. A subclass names its `driver_class`."""
 
     driver_class: ClassVar[type[Driver]]
+    tells_time: ClassVar[bool] = False
+    """Whether the adapter must give `Inbound.sent_at`. One that it gives is checked either way."""
+    tells_order: ClassVar[bool] = False
+    """The same for `Traits.place_of`."""
 
     def __init_subclass__(cls) -> None:
         if hasattr(cls, "driver_class"):

@@ -4,6 +4,7 @@ from turnkeeper.testing import ChatConformance
 
 class TestDiscord(ChatConformance):
     driver_class = DiscordDriver
+    tells_time = tells_order = True
 
     async def test_what_was_written_after_the_session_expired_is_answered(self, stage, driver):
         known = await driver.private_chat()

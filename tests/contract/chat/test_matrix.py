@@ -4,3 +4,4 @@ from turnkeeper.testing import ChatConformance
 
 class TestMatrix(ChatConformance):
     driver_class = MatrixDriver
+    tells_time = True

@@ -4,6 +4,7 @@ from turnkeeper.testing import ChatConformance, receiving
 
 class TestSocketMode(ChatConformance):
     driver_class = SocketModeDriver
+    tells_time = tells_order = True
 
 
 class TestEventsApi(receiving.ReceivingTests):

@@ -10,10 +10,12 @@ from turnkeeper_adapters.chat.telegram import TelegramAdapter
 
 class TestPolling(ChatConformance):
     driver_class = PollingDriver
+    tells_time = tells_order = True
 
 
 class TestWebhook(ChatConformance):
     driver_class = WebhookDriver
+    tells_time = tells_order = True
 
 
 class TestPreviewsAndTyping(DrivenTests):

@@ -1,5 +1,6 @@
 """The webhook adapter under the conformance suite, with a caller that keeps replies by their id."""
 
+import time
 from base64 import b64decode, b64encode
 from itertools import count
 
@@ -49,6 +50,7 @@ class WebhookDriver(FakePlatform):
             "chat": chat.id,
             "user": chat.user,
             "text": text,
+            "sent_at": time.time(),
             "attachments": [
                 {"name": f.name, "media_type": f.media_type, "data": b64encode(f.data).decode()}
                 for f in files
@@ -88,3 +90,4 @@ def _file(attachment):
 
 class TestWebhook(ChatConformance):
     driver_class = WebhookDriver
+    tells_time = True

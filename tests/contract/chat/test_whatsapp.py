@@ -6,3 +6,4 @@ from turnkeeper.testing import ChatConformance
 
 class TestWhatsApp(ChatConformance):
     driver_class = WhatsAppDriver
+    tells_time = True

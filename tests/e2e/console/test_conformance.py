@@ -63,8 +63,9 @@ class WebDriver:
     async def private_chat(self):
         return Chat(next(self._ids), next(self._ids))
 
-    async def say(self, chat, text, *, mention=False, files=()):
-        body = {"id": next(self._ids), "chat": chat.id, "user": chat.user, "text": text}
+    async def say(self, chat, text, *, mention=False, files=(), **more):
+        body = {"id": next(self._ids), "chat": chat.id, "user": chat.user, "text": text, **more}
+        body["waited"] = 0
         body["attachments"] = [
             {"name": f.name, "media_type": f.media_type, "data": b64encode(f.data).decode()}
             for f in files
@@ -78,7 +79,7 @@ class WebDriver:
             assert response.status in (200, 202, 403)
 
     async def press(self, chat, message, command):
-        await self.say(chat, command)
+        await self.say(chat, command, is_press=True)
 
     async def shown(self, chat):
         async with self._request("GET", params={"chat": chat.id}) as response:
@@ -110,6 +111,7 @@ class WebDriver:
 
 class TestWeb(ChatConformance):
     driver_class = WebDriver
+    tells_time = True
     test_a_rate_limit_is_waited_out = None  # It has no rate limit.
     test_a_broken_platform_holds_up_no_other = None  # Its platform is everybody's store.
 

@@ -1,5 +1,7 @@
 """A room: its events in the order of the server's stream, and what a user is shown of them."""
 
+import time
+
 BOT, ALICE, BOB, EVE = (f"@{name}:example.test" for name in ("bot", "alice", "bob", "eve"))
 MAX_TIMELINE = 100
 
@@ -35,7 +37,7 @@ class Room:
             "type": kind,
             "sender": sender,
             "content": content,
-            "origin_server_ts": 1_700_000_000_000 + position,
+            "origin_server_ts": int(time.time() * 1000),
             "unsigned": {},
             **fields,
         }

@@ -2,7 +2,7 @@
 
 from turnkeeper import AdapterSettings, BaseUrl, ChatHost, Secret, Traits, TryLater
 from turnkeeper_adapters.chat.discord import files, literal
-from turnkeeper_adapters.chat.discord.api import Api, snowflake
+from turnkeeper_adapters.chat.discord.api import Api, place_of, snowflake
 from turnkeeper_adapters.chat.discord.connection import NEEDS_INTENT
 from turnkeeper_adapters.chat.discord.cursors import Cursors
 from turnkeeper_adapters.chat.discord.sending import Sender
@@ -22,7 +22,7 @@ class DiscordAdapter(Sender):
     Settings = DiscordSettings
 
     # Not idempotent, since a nonce holds only for minutes. After that, `find` reads history.
-    traits = Traits(max_text=2000, measure=literal.measure, dialect="discord")
+    traits = Traits(max_text=2000, measure=literal.measure, dialect="discord", place_of=place_of)
     beat_within = 120.0  # Discord asks for a heartbeat about every 41 s.
     edit_interval = 1.2
 

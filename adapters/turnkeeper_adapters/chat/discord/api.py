@@ -11,7 +11,16 @@ from typing import Any
 from yarl import URL
 
 from turnkeeper import ChatClosed, ChatHost, PlatformError, Rejected, TryLater
-from turnkeeper_adapters.kit import CALL_DEADLINE, Json, Response, Rest, field, number, string
+from turnkeeper_adapters.kit import (
+    CALL_DEADLINE,
+    Json,
+    Response,
+    Rest,
+    field,
+    moment,
+    number,
+    string,
+)
 
 VERSION = 10
 BAD_TOKEN = "reset it on the Bot page of the Developer Portal, and copy it to token"
@@ -52,6 +61,16 @@ def snowflake(parent: object, key: str = "id") -> str:
 
 def position(parent: object, key: str = "id") -> int:
     return int(snowflake(parent, key) or 0)
+
+
+def place_of(text: str) -> int | None:
+    return int(text) if is_snowflake(text) else None
+
+
+def made_at(parent: object) -> float | None:
+    """The time that is part of a message's id, or a press's."""
+    made = position(parent) >> _TIME_SHIFT
+    return moment(made + _EPOCH_MS, 1000) if made else None
 
 
 def position_at(timestamp: float) -> int:

@@ -3,7 +3,7 @@
 import re
 
 from turnkeeper import Command, Inbound, Unreadable
-from turnkeeper_adapters.chat.discord.api import snowflake
+from turnkeeper_adapters.chat.discord.api import made_at, snowflake
 from turnkeeper_adapters.chat.discord.cursors import Channel, Cursors
 from turnkeeper_adapters.chat.discord.files import remote_files
 from turnkeeper_adapters.kit import Json, child, children, field, number, string
@@ -55,6 +55,7 @@ def from_message(message: Json, channel: Channel, cursors: Cursors) -> Inbound |
         in_group=channel.in_group,
         addressed=not channel.in_group or bool(names & meant or _COMMAND.match(text)),
         quoted=_text(replied_to) or None,
+        sent_at=made_at(message),
     )
 
 
@@ -73,6 +74,7 @@ def from_press(interaction: Json, channel: Channel, bot: str) -> Inbound | None:
         text=command,
         in_group=channel.in_group,
         is_press=True,
+        sent_at=made_at(interaction),
     )
 
 

@@ -13,7 +13,7 @@ from turnkeeper_adapters.chat.matrix.content import (
     is_automated,
     words_of,
 )
-from turnkeeper_adapters.kit import Json, child, string
+from turnkeeper_adapters.kit import Json, child, moment, number, string
 
 Item: TypeAlias = Inbound | Unreadable
 
@@ -53,9 +53,12 @@ class Room:
             content = content | {"msgtype": "m.text", "body": f"[sticker: {_label(content)}]"}
         elif kind != "m.room.message":
             return [self._unreadable(event_id, "an event that is not a message")]
-        return [await self._message(event_id, sender, content)]
+        sent_at = moment(number(event, "origin_server_ts"), 1000)
+        return [await self._message(event_id, sender, content, sent_at)]
 
-    async def _message(self, event_id: str, sender: str, content: Json) -> Item:
+    async def _message(
+        self, event_id: str, sender: str, content: Json, sent_at: float | None
+    ) -> Item:
         (text, fallback), files = words_of(content), files_of(content)
         if not (text or fallback or files):
             return self._unreadable(event_id, "a deleted message, or content of an unknown kind")
@@ -80,6 +83,7 @@ class Room:
             addressed=not in_group or mentioned or string(target, "sender") == self.me,
             # The sender writes the fallback, so the homeserver's copy is the better one.
             quoted=(_latest_words(target) if target else fallback) or None,
+            sent_at=sent_at,
         )
 
     async def _encryption_notice(self, sender: str) -> list[Item]:

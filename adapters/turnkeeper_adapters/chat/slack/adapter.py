@@ -18,6 +18,7 @@ from turnkeeper import (
 )
 from turnkeeper_adapters.chat.slack import events_api, files, socket_mode
 from turnkeeper_adapters.chat.slack.api import SCOPES, WebApi
+from turnkeeper_adapters.chat.slack.events import place_of
 from turnkeeper_adapters.chat.slack.receiving import Receiver
 from turnkeeper_adapters.chat.slack.sending import MAX_TEXT, Sender
 from turnkeeper_adapters.chat.slack.text import escaped_length
@@ -42,7 +43,7 @@ class SlackSettings(AdapterSettings):
 class SlackAdapter(Sender):
     Settings = SlackSettings
 
-    traits = Traits(max_text=MAX_TEXT, measure=escaped_length, dialect="slack")
+    traits = Traits(max_text=MAX_TEXT, measure=escaped_length, dialect="slack", place_of=place_of)
     edit_interval = 1.5
 
     def __init__(self, settings: SlackSettings, host: ChatHost) -> None:

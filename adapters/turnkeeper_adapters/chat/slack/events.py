@@ -6,7 +6,7 @@ from hashlib import sha256
 from turnkeeper import Command, Inbound, RemoteFile, Unreadable
 from turnkeeper_adapters.chat.slack.api import Bot
 from turnkeeper_adapters.chat.slack.text import mentions, readable
-from turnkeeper_adapters.kit import Json, child, children, number, string
+from turnkeeper_adapters.kit import Json, child, children, moment, number, string
 
 _COMMANDS = {f"/{command}" for command in Command}
 _WRITTEN = {"", "bot_message", "file_share", "me_message", "thread_broadcast"}
@@ -18,6 +18,10 @@ def timestamp(parent: object, key: str = "ts") -> str:
     """A message's id, which is also its time. Empty if it is malformed."""
     value = string(parent, key)
     return value if _TS.fullmatch(value) else ""
+
+
+def place_of(ts: str) -> int | None:
+    return int(ts.replace(".", "")) if _TS.fullmatch(ts) else None
 
 
 def is_direct(channel: str) -> bool:
@@ -73,6 +77,7 @@ def translate(message: Json, channel: str, bot: Bot) -> Inbound | Unreadable | N
         or _is_command(text)
         or string(message, "parent_user_id") == bot.user,
         quoted=_forwarded(message, bot),
+        sent_at=_time_of(ts),
     )
 
 
@@ -109,6 +114,7 @@ def _press(payload: Json, bot: Bot) -> Inbound | None:
         text=command,
         in_group=not is_direct(channel),
         is_press=True,
+        sent_at=_time_of(pressed_at),
     )
 
 
@@ -128,6 +134,10 @@ def _slash_command(payload: Json, bot: Bot) -> Inbound | None:
         text=f"/{text}" if _is_command(f"/{text}") else text,
         is_press=True,
     )
+
+
+def _time_of(ts: str) -> float | None:
+    return moment(place_of(ts), 1_000_000)
 
 
 def _is_command(text: str) -> bool:

@@ -16,7 +16,7 @@ from turnkeeper import (
     Url,
 )
 from turnkeeper_adapters.chat.telegram.api import HAS_WEBHOOK, BotApi
-from turnkeeper_adapters.chat.telegram.groups import Groups
+from turnkeeper_adapters.chat.telegram.groups import Groups, place_of
 from turnkeeper_adapters.chat.telegram.polling import Poller
 from turnkeeper_adapters.chat.telegram.receiving import identity_in
 from turnkeeper_adapters.chat.telegram.sending import Sender
@@ -46,6 +46,7 @@ class TelegramAdapter(Sender):
         dialect="telegram",
         # Clients may cut a paste well before the limit, at the end of a paragraph.
         paste_length=2048,
+        place_of=place_of,
     )
 
     def __init__(self, settings: TelegramSettings, host: ChatHost) -> None:

@@ -4,11 +4,16 @@ To the gateway such a group keeps its first id, so that its history, `allow` and
 Its later messages are named "MESSAGE@CHAT", which cannot be mistaken for its earlier ones.
 """
 
+import re
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from turnkeeper import AdapterSettings, ChatHost, Inbound, Route, StoreUnavailable
+
+# Telegram gives the id 0 to a message that it has yet to post.
+_NAME = re.compile(r"([1-9][0-9]{0,9})(@-[0-9]+)?")
+_PAST_EVERY_ID = 10**10
 
 
 def name_message(number: object, chat: str, known_as: str) -> str:
@@ -19,6 +24,13 @@ def locate_message(name: str, route: Route) -> tuple[str, int | None]:
     """The chat that a message is really in, and its number there."""
     number, _, chat = name.partition("@")
     return chat or route.chat, int(number) if number.isdecimal() else None
+
+
+def place_of(name: str) -> int | None:
+    """A group moves once, so all of the supergroup's messages come after its own."""
+    if not (match := _NAME.fullmatch(name)):
+        return None
+    return int(match[1]) + (_PAST_EVERY_ID if match[2] else 0)
 
 
 class Groups:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from turnkeeper import Inbound, Unreadable
 from turnkeeper_adapters.chat.telegram.content import files_of, text_of
-from turnkeeper_adapters.kit import Json, child, children, number, string
+from turnkeeper_adapters.kit import Json, child, children, moment, number, string
 
 KINDS = ["message", "callback_query"]
 """The kinds of update that we ask for. Others may have been queued before we did."""
@@ -56,6 +56,7 @@ def translate(update: object, bot: Identity) -> Inbound | Unreadable:
         addressed=addressed or not envelope.in_group,
         quoted=string(child(message, "quote"), "text") or text_of(replied_to) or None,
         album=string(message, "media_group_id") or None,
+        sent_at=moment(number(message, "date")),
     )
 
 
@@ -73,6 +74,7 @@ def move_in(update: object) -> tuple[int, int] | None:
 
 
 def _press(update: object, bot: Identity) -> Inbound | None:
+    """Telegram does not say when it was made: the only date is that of the bot's message."""
     query = child(update, "callback_query")
     press = _envelope(f"press-{press_id(update)}", child(query, "message"), query, bot)
     if press is None or not (press_id(update) and string(query, "data")):

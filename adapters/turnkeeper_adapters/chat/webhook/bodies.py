@@ -2,6 +2,7 @@
 
 import math
 from base64 import b64decode, b64encode
+from time import time
 from typing import Any
 
 from turnkeeper import (
@@ -15,6 +16,7 @@ from turnkeeper import (
     refusal_error,
     well_formed,
 )
+from turnkeeper_adapters.kit import moment
 
 _LONGEST_ID = 512
 _LONGEST_NAME = 255
@@ -40,7 +42,19 @@ def read_message(data: bytes, limits: Limits) -> Inbound:
         thread=_id(body, "thread"),
         text=_text(body, "text"),
         attachments=tuple([_file(file, n) for n, file in enumerate(files)]),
+        is_press=body.get("is_press") is True,
+        sent_at=_sent_at(body),
     )
+
+
+def _sent_at(body: dict[str, Any]) -> float | None:
+    """Never a reason to refuse: a caller may pass on its own record, with fields of these names."""
+    match body:
+        case {"sent_at": int(seconds) | float(seconds)}:
+            return moment(seconds)
+        case {"waited": int(seconds) | float(seconds)} if 0 <= seconds < time():
+            return moment(time() - seconds)
+    return None
 
 
 def _id(body: dict[str, Any], key: str) -> str | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from turnkeeper import Bounced, Inbound, Unreadable
 from turnkeeper_adapters.chat.whatsapp import content, people
 from turnkeeper_adapters.chat.whatsapp.errors import explain
-from turnkeeper_adapters.kit import Json, child, children, string
+from turnkeeper_adapters.kit import Json, child, children, moment, string
 
 _NOT_A_TURN = {
     "edit": "an edit of an earlier message",
@@ -27,7 +27,6 @@ class Heard(NamedTuple):
     message: Inbound
     phone: str
     reply_to: str
-    written_at: int
 
 
 @dataclass
@@ -52,7 +51,7 @@ def translate(body: object, number_id: str) -> Batch:
         batch.unreadable(body, "a delivery with no changes")
     for change in changes:
         _change(batch, change)
-    batch.heard.sort(key=lambda heard: heard.written_at)
+    batch.heard.sort(key=lambda heard: heard.message.sent_at or 0)
     return batch
 
 
@@ -88,6 +87,7 @@ def _message(batch: Batch, message: Json, person: people.Person) -> None:
         reason = _NOT_A_TURN.get(string(message, "type"), "content of an unknown kind")
         batch.unreadable(message, reason, person.chat, message_id)
     else:
+        seconds = string(message, "timestamp")[:12]
         inbound = Inbound(
             id=message_id,
             chat=person.chat,
@@ -98,11 +98,10 @@ def _message(batch: Batch, message: Json, person: people.Person) -> None:
             attachments=(file,) if file else (),
             album=_ALBUM if file and not content.is_voice_note(message) else None,
             is_press=bool(content.command_of(message)),
+            sent_at=moment(int(seconds)) if seconds.isdecimal() else None,
         )
-        seconds = string(message, "timestamp")[:12]
         reply_to = "" if inbound.is_press else string(child(message, "context"), "id")
-        written_at = int(seconds) if seconds.isdecimal() else 0
-        batch.heard.append(Heard(inbound, person.phone, reply_to, written_at))
+        batch.heard.append(Heard(inbound, person.phone, reply_to))
 
 
 def _status(batch: Batch, status: Json) -> None:

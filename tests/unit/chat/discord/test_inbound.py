@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from discord.utils import snowflake_time
 
 from turnkeeper import Inbound, Rejected, StoreUnavailable, Unreadable
 
@@ -100,6 +101,7 @@ async def test_a_press_is_answered_only_once_it_is_stored(fake, world, host, ada
             text="/approve 7f3a",
             in_group=True,
             is_press=True,
+            sent_at=snowflake_time(int(press["id"])).timestamp(),
         )
     ]
 

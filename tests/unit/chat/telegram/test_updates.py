@@ -20,7 +20,13 @@ async def test_a_private_message(telegram, read):
     ada = {"id": 7, "is_bot": False, "first_name": "Ada", "last_name": "L"}
     said = telegram.user_says(7, "hello", user=ada)
     assert read(said) == Inbound(
-        id=str(said.id), chat="7", user="7", text="hello", scope=str(telegram.id), user_name="Ada L"
+        id=str(said.id),
+        chat="7",
+        user="7",
+        text="hello",
+        scope=str(telegram.id),
+        user_name="Ada L",
+        sent_at=said.raw["date"],
     )
 
 

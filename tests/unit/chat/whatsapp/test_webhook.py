@@ -52,11 +52,15 @@ async def test_a_whole_batch_is_stored_at_once_in_the_order_written(endpoint, fa
         return await accept(items, **options)
 
     host.accept = watched
-    both = [text(ann, "4", timestamp="4"), text(bob, "2", timestamp="2")]
+    both = [text(ann, "4", timestamp="1700000004"), text(bob, "2", timestamp="1700000002")]
     first = payloads.entry([bob, ann], messages=both)
-    first["changes"] += payloads.entry([ann], messages=[text(ann, "1", timestamp="1")])["changes"]
+    first["changes"] += payloads.entry([ann], messages=[text(ann, "1", timestamp="1700000001")])[
+        "changes"
+    ]
     failure = payloads.status(bob, "wamid.1", "failed", "p1 key", 131047)
-    second = payloads.entry([bob], messages=[text(bob, "3", timestamp="3")], statuses=[failure])
+    second = payloads.entry(
+        [bob], messages=[text(bob, "3", timestamp="1700000003")], statuses=[failure]
+    )
     await endpoint.deliver(first, second)
     assert batches == [5]
     assert [(each.text, each.chat, each.user_name) for each in host.messages] == [

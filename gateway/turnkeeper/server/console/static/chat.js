@@ -38,8 +38,8 @@ export function startChat() {
     if (toTheEnd || (following && log.scrollHeight !== height)) log.scrollTop = log.scrollHeight;
   }
 
-  function say(text, attachments = []) {
-    const taken = outbox.add({ chat: CHAT, user: USER, text, attachments });
+  function say(fields) {
+    const taken = outbox.add({ chat: CHAT, user: USER, attachments: [], ...fields });
     show(byId("chat-problem"), !taken && "This tab has no room to keep that until it is sent.");
     draw(true);
     hurry();
@@ -54,8 +54,8 @@ export function startChat() {
   }
 
   const complain = (failure) => show(byId("chat-problem"), sentence(failure.message));
-  startComposer(say);
-  onPress("say", say);
+  startComposer((text, attachments) => say({ text, attachments }));
+  onPress("command", (text) => say({ text, is_press: true }));
   onPress("download", (id) => download(id).catch(onFailure(complain)));
   onPress("discard", (id) => {
     outbox.remove(id);
@@ -86,7 +86,7 @@ function storedLine({ id, kind, at, text, files, buttons }) {
   }
   return line(id, kind, text, [
     ...files.map((name) => h("button", { "data-download": id }, `Download ${name}`)),
-    ...buttons.map(({ label, command }) => h("button", { "data-say": command }, label)),
+    ...buttons.map(({ label, command }) => h("button", { "data-command": command }, label)),
   ]);
 }
 

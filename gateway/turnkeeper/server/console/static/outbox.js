@@ -21,7 +21,7 @@ export function add(fields) {
   const bytes = crypto.getRandomValues(new Uint8Array(8));
   const id = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
   try {
-    keep([...messages, { id, ...fields }]);
+    keep([...messages, { id, written: Date.now(), ...fields }]);
   } catch (error) {
     if (error.name !== "QuotaExceededError") throw error;
     return false;
@@ -35,7 +35,10 @@ export const remove = (id) => keep(messages.filter((message) => message.id !== i
 export async function flush(path) {
   const stored = [];
   for (const message of messages.filter((each) => !each.problem)) {
-    await call(path, { body: message, deadline: SEND_DEADLINE }).then(
+    // Not its time, since this browser's clock may differ from the gateway's.
+    const { written, ...fields } = message;
+    const body = { ...fields, waited: (Date.now() - written) / 1000 };
+    await call(path, { body, deadline: SEND_DEADLINE }).then(
       () => stored.push(message.id),
       onFailure((failure) => {
         if (failure.passing) throw failure;
