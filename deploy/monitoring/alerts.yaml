@@ -43,7 +43,20 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "Turns are waiting for the agent {{ $labels.agent }}. /health has the cause."
+          summary: "Turns fail or wait at the agent {{ $labels.agent }}. /health has the cause."
+
+      - alert: TurnkeeperWritesLost
+        expr: max by (job) (turnkeeper_problems{kind="lost"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The store lost messages that it had confirmed. /health has the fix.
+
+      - alert: TurnkeeperMessagesStuck
+        expr: max by (job, kind) (turnkeeper_problems{kind=~"stuck|stranded|store"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages are held up ({{ $labels.kind }}). /health has the cause and the fix."
 
       # Recovery happens before a new process is first scraped, where increase() cannot see it.
       # So these two take a young process's whole count.

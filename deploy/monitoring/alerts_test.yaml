@@ -87,7 +87,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: turnkeeper, agent: coder}
             exp_annotations:
-              summary: Turns are waiting for the agent coder. /health has the cause.
+              summary: Turns fail or wait at the agent coder. /health has the cause.
 
   - name: one failure alerts for a quarter of an hour, and refusals never do
     interval: 1m
@@ -212,3 +212,28 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper, instance: a}
             exp_annotations:
               summary: a is short of CPU, or a python agent blocks its loop.
+
+  - name: lost writes call at once, and stuck messages once they stay so
+    interval: 1m
+    input_series:
+      - series: turnkeeper_problems{job="turnkeeper",instance="a",kind="lost"}
+        values: 0 0 1x14
+      - series: turnkeeper_problems{job="turnkeeper",instance="a",kind="stranded"}
+        values: 0 0 1x14
+      - series: turnkeeper_problems{job="turnkeeper",instance="a",kind="draining"}
+        values: 1x16
+    alert_rule_test:
+      - {alertname: TurnkeeperWritesLost, eval_time: 1m}
+      - alertname: TurnkeeperWritesLost
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: turnkeeper}
+            exp_annotations:
+              summary: The store lost messages that it had confirmed. /health has the fix.
+      - {alertname: TurnkeeperMessagesStuck, eval_time: 6m}
+      - alertname: TurnkeeperMessagesStuck
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: turnkeeper, kind: stranded}
+            exp_annotations:
+              summary: Messages are held up (stranded). /health has the cause and the fix.

@@ -116,7 +116,7 @@ class Failed(TurnEvent, frozen=True):
 
 
 class TimedOut(TurnEvent, frozen=True):
-    """The agent gave no sign of life for `idle_timeout`."""
+    reason: str = "the agent gave no sign of life for idle_timeout"
 
 
 class Interrupted(TurnEvent, frozen=True):

@@ -88,7 +88,7 @@ def _on_turn_event(draft: Draft, event: TurnEvent) -> None:
             recovery.interrupt(draft, event.cause, event.reason)
             recovery.recover(draft, None)
         case TimedOut():
-            turns.fail(draft, "timed_out", "the agent gave no sign of life for idle_timeout")
+            turns.fail(draft, "timed_out", event.reason)
         case _:
             _on_news(draft, event)
 

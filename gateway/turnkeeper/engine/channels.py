@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from turnkeeper.core.policy import Policy
 from turnkeeper.engine.replica.capacity import Gate
-from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.trouble import Trouble
 from turnkeeper.ports.agent import Agent, AgentSettings, Asks, Cancels, Examines
 from turnkeeper.ports.chat import (
     AdapterSettings,
@@ -16,26 +16,6 @@ from turnkeeper.ports.chat import (
     LooksUp,
     ShowsTyping,
 )
-
-# Longer than any backoff, so a lasting fault stays in view, and one that nothing retries fades.
-_TROUBLE_LASTS = 60
-
-
-class Trouble:
-    """The latest failure of something outside, until a success follows or it grows old."""
-
-    def __init__(self) -> None:
-        self._reason: str | None = None
-        self._at = 0.0
-
-    def set(self, reason: str | None) -> None:
-        self._reason = reason
-        if reason:
-            self._at = steady()
-
-    @property
-    def reason(self) -> str | None:
-        return self._reason if steady() - self._at < _TROUBLE_LASTS else None
 
 
 class Watchers:
@@ -72,6 +52,7 @@ class Channel:
         self.settings = settings
         self.policy = policy
         self.sending = Trouble()
+        self.downloading = Trouble()
         self.next_edit_at = 0.0
         self.watchers = Watchers()
         # Looked up once, since checks against a protocol are slow.
@@ -88,7 +69,7 @@ class AgentLine:
         self.agent = agent
         self.settings = settings
         self.gate = Gate(settings.max_concurrent)
-        self.reaching = Trouble()
+        self.answering = Trouble()
         self.examines = agent if isinstance(agent, Examines) else None
         self.cancels = agent if isinstance(agent, Cancels) else None
         self.asks = agent if isinstance(agent, Asks) else None

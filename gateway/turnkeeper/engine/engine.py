@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from aiohttp import web
 
@@ -15,8 +16,9 @@ from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
 from turnkeeper.engine.replica.tasks import Tasks, persistently, wait_for_event
 from turnkeeper.engine.scheduler import Scheduler
+from turnkeeper.engine.trouble import keep_probing
 from turnkeeper.ports.chat import Listens
-from turnkeeper.ports.lifecycle import HasLifecycle
+from turnkeeper.ports.lifecycle import Checks, HasLifecycle
 from turnkeeper.ports.settings import Limits
 from turnkeeper.ports.store import Durability, StoreUnavailable
 from turnkeeper.ports.web import has_bearer
@@ -62,6 +64,10 @@ class Engine:
         self._roles.keep_running(self.scheduler.follow_wakeups)
         self._roles.keep_running(self._watch_durability)
         self._roles.keep_running(context.metrics.watch_loop)
+        for line in self.agents.values():
+            # A check that must be followed by `close` cannot run beside turns.
+            if isinstance(line.agent, Checks) and not isinstance(line.agent, HasLifecycle):
+                self._roles.keep_running(partial(keep_probing, line.agent, line.answering))
         for name, channel in self.channels.items():
             if isinstance(channel.adapter, Listens):
                 self.listeners[name] = listener = Listener(context, name, channel.adapter)

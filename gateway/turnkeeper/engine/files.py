@@ -10,6 +10,7 @@ from turnkeeper.core.record.files import Attachment, File, FileState, RemoteFile
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.replica.tasks import error_fields, persistently
+from turnkeeper.engine.trouble import RETRIED_WITHIN
 from turnkeeper.ports.chat import PlatformError, Rejected, TryLater, Unconfirmed
 from turnkeeper.ports.store import Store
 
@@ -68,7 +69,7 @@ async def fetch(
         reraise=True,
     )
     try:
-        data: bytes = await retrying(_download, channel, gate, attachment.ref, max_size)
+        data: bytes = await retrying(_download, context, channel, gate, attachment)
     except PlatformError as error:
         return gone(attachment, context.redact(error.reason))
     except Exception as error:  # noqa: BLE001 - a faulty adapter costs one file
@@ -84,11 +85,19 @@ def _out_of_patience(state: RetryCallState) -> bool:
     return state.attempt_number >= _TRIES_AFTER_ERRORS
 
 
-async def _download(channel: Channel, gate: asyncio.Semaphore, ref: str, max_size: int) -> bytes:
+async def _download(
+    context: Context, channel: Channel, gate: asyncio.Semaphore, attachment: Attachment
+) -> bytes:
     if channel.downloads is None:
         raise Rejected("this adapter cannot download files")
     try:
         async with gate, asyncio.timeout(_DOWNLOAD_DEADLINE):
-            return await channel.downloads.download(ref, max_size)
+            max_size = channel.policy.max_attachment_size
+            data = await channel.downloads.download(attachment.ref, max_size)
+    except TryLater as error:
+        channel.downloading.is_out(attachment.owner, context.redact(error.reason), RETRIED_WITHIN)
+        raise
     except TimeoutError:
         raise Unconfirmed("the download took too long") from None
+    channel.downloading.worked(attachment.owner)
+    return data

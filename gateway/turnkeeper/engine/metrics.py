@@ -39,6 +39,9 @@ class Metrics:
         outcomes = self._counter("outcomes", "Messages closed", "adapter", "outcome")
         self._recoveries = self._counter("recoveries", "Recovery decisions", "cause", "action")
         self.store_errors = self._counter("store_errors", "Store calls that failed")
+        self.lost_writes = self._counter(
+            "lost_writes", "Times the store lost what it had confirmed"
+        )
         agent_latency = self._histogram("agent_latency", "From mark to whole answer", "agent")
         delivery_latency = self._histogram(
             "delivery_latency", "From a stored reply to its last part being taken", "adapter"

@@ -5,7 +5,7 @@ import os
 import socket
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, SecretStr
 
@@ -124,11 +124,19 @@ async def _port(site: Site) -> list[Finding]:
         server.close()
         return [_ok("port", f"{host} port {port} is free")]
     with suppress(NoHealth):
-        if await site.is_home_of(await site.health()):
-            return [_ok("port", f"this gateway is running at {site.url}")]
+        if await site.is_home_of(health := await site.health()):
+            return [_ok("port", f"this gateway is running at {site.url}"), *_problems(health)]
         cause = "a gateway with another state_dir is there"
     detail = f"cannot listen on {host} port {port}: {cause}"
     return [_failed("port", detail, "Choose another host or port under [server].")]
+
+
+def _problems(health: dict[str, Any]) -> list[Finding]:
+    """Real messages meet what no handshake does."""
+    return [
+        _failed("health", f"{each['subject']}: {each['cause']}", each["fix"])
+        for each in health.get("problems", ())
+    ]
 
 
 async def _part(

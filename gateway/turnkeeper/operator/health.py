@@ -1,51 +1,81 @@
-"""The answer to `/health`: what works, what does not, and why. No secrets and no chat text."""
+"""The answer to `/health`: what works, what does not, why, and the fix. No secret or chat text."""
 
 import asyncio
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import asdict
+
 from turnkeeper.core.record.timeline import Label
+from turnkeeper.core.text.notices import rough_duration
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
-from turnkeeper.ports.store import StoreUnavailable
+from turnkeeper.engine.replica.problems import Problem
+from turnkeeper.ports.store import StoreUnavailable, Tally
 
 _DEADLINE = 2
+_LONGEST_DELIVERY = 900
+_LABELS = [label.value for label in Label]
+_FIXES = {
+    "sqlite": "Check that the disk has room, and that this user can write the file in state_dir.",
+    "redis": "Check that Redis is running and takes writes, and the URL in store.",
+    "adapter": "Check the platform, and the settings under [adapters.{}], which `turnkeeper doctor`"
+    " tries.",
+    "agent": "Check the agent, and the settings under [agents.{}]. `turnkeeper why` shows what it"
+    " said, and `turnkeeper retry` runs a message again.",
+    "output": "Look at the agent. `turnkeeper status` lists the turns. Each ends at"
+    " turns.work_timeout, or by /stop.",
+    "slot": "Raise max_concurrent, under [turns] or the agent, or add a replica.",
+    "delivery": "`turnkeeper status` lists the answers, and `turnkeeper why` shows what the"
+    " platform said.",
+    "draining": "None is needed: it is shutting down.",
+}
+_WAITS = {"output": "had nothing but pings from", "slot": "waited to be sent to"}
 
 
 async def health(engine: Engine) -> dict[str, Any]:
     context = engine.context
-    turns, problem = await _turns(engine)
-    problem = problem or context.replica.problem
+    tallies, outage = await _tallies(engine)
+    outage = outage or context.replica.problem
     store = {
-        **_part("down" if problem else "ok", problem and context.redact(problem)),
+        **_part("down" if outage else "ok", outage and context.redact(outage)),
         "kind": context.store.kind,
         "durability": engine.durability.level,
         "findings": engine.durability.findings,
     }
     adapters = {name: _adapter(engine, channel) for name, channel in engine.channels.items()}
     agents = {
-        name: _part("down" if line.reaching.reason else "ok", line.reaching.reason)
+        name: _part("down" if line.answering.reason else "ok", line.answering.reason)
         for name, line in engine.agents.items()
     }
-    parts = {
-        "store": store,
-        **{f"adapter {name}": part for name, part in adapters.items()},
-        **{f"agent {name}": part for name, part in agents.items()},
-    }
-    causes = [f"{name}: {part['cause']}" for name, part in parts.items() if part["cause"]]
-    causes += [f"{each.subject}: {each.cause}" for each in context.problems.current()]
+    now = context.replica.clock.now()
+    ages = {label: now - each.oldest for label, each in tallies.items() if each.oldest is not None}
+    problems = [
+        *_failing(store, adapters, agents),
+        *_stuck(engine, ages.get(Label.DELIVERING, 0)),
+        *context.problems.current(),
+    ]
+    causes = [f"{each.subject}: {each.cause}" for each in problems]
     if context.replica.stage is not Stage.RUNNING:
+        problems.append(Problem("draining", "gateway", "it is draining", _FIXES["draining"]))
         causes.append("the gateway is draining")
+    oldest = ages.get(Label.IN_FLIGHT)
     return {
-        "status": "down" if problem else "degraded" if causes else "ok",
+        "status": "down" if outage else "degraded" if problems else "ok",
         "causes": causes,
+        "problems": list(map(asdict, problems)),
         "replica": context.replica.id,
         "peers": context.replica.peers,
         "store": store,
         "adapters": adapters,
         "agents": agents,
-        "turns": turns,
+        "turns": {
+            **{label: tallies[label].count if tallies else None for label in _LABELS},
+            "oldest_open_seconds": None if oldest is None else round(max(oldest, 0), 3),
+        },
     }
 
 
@@ -61,21 +91,38 @@ def _adapter(engine: Engine, channel: Channel) -> dict[str, Any]:
             cause = "it has not connected yet"
         if listener.last_beat:
             since = round(steady() - listener.last_beat, 3)
-    if not cause and channel.sending.reason:
-        status, cause = "degraded", f"sends are failing: {channel.sending.reason}"
+    for work, trouble in (("sends", channel.sending), ("downloads", channel.downloading)):
+        if not cause and trouble.reason:
+            status, cause = "degraded", f"{work} are failing: {trouble.reason}"
     return {**_part(status, cause), "last_receive_seconds": since}
 
 
-async def _turns(engine: Engine) -> tuple[dict[str, Any], str | None]:
-    labels = [label.value for label in Label]
-    unknown = dict.fromkeys([*labels, "oldest_open_seconds"])
+def _failing(
+    store: dict[str, Any], adapters: dict[str, Any], agents: dict[str, Any]
+) -> Iterator[Problem]:
+    if store["cause"]:
+        yield Problem("store", "store", store["cause"], _FIXES.get(store["kind"], ""))
+    for kind in ("adapter", "agent"):
+        for name, part in (adapters if kind == "adapter" else agents).items():
+            if part["cause"]:
+                yield Problem(kind, f"{kind} {name}", part["cause"], _FIXES[kind].format(name))
+
+
+def _stuck(engine: Engine, longest_delivery: float) -> Iterator[Problem]:
+    stuck = Counter(filter(None, (runner.stuck_on for runner in engine.scheduler.runners)))
+    for (wait, agent), count in sorted(stuck.items()):
+        cause = f"{count} {_WAITS[wait]} the agent {agent} for longer than idle_timeout"
+        yield Problem("stuck", "stuck turns", cause, _FIXES[wait])
+    if longest_delivery > _LONGEST_DELIVERY:
+        cause = f"the oldest has waited {rough_duration(longest_delivery)} to be delivered"
+        yield Problem("stuck", "stuck answers", cause, _FIXES["delivery"])
+
+
+async def _tallies(engine: Engine) -> tuple[Mapping[str, Tally], str | None]:
     try:
         async with asyncio.timeout(_DEADLINE):
-            tallies = await engine.context.store.tally(labels)
+            return await engine.context.store.tally(_LABELS), None
     except StoreUnavailable as error:
-        return unknown, str(error)
+        return {}, str(error)
     except TimeoutError:
-        return unknown, f"no answer within {_DEADLINE} s"
-    oldest = tallies[Label.IN_FLIGHT].oldest
-    age = None if oldest is None else round(max(engine.context.replica.clock.now() - oldest, 0), 3)
-    return {**{label: tallies[label].count for label in labels}, "oldest_open_seconds": age}, None
+        return {}, f"no answer within {_DEADLINE} s"

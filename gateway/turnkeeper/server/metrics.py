@@ -1,7 +1,8 @@
 """The answer to `/metrics`: the engine's counts, and the state of health as gauges."""
 
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -9,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from turnkeeper.core.record.timeline import Label
 from turnkeeper.engine.engine import Engine
+from turnkeeper.engine.replica.problems import Kind
 from turnkeeper.operator.health import health
 
 
@@ -51,7 +53,10 @@ class _State(Collector):
         }
         yield _gauges("last_receive_age_seconds", "Since the last receive cycle", "adapter", quiet)
         reached = {name: part["cause"] is None for name, part in report["agents"].items()}
-        yield _gauges("agent_up", "0 while it is found unavailable", "agent", reached)
+        yield _gauges("agent_up", "0 while its turns wait or fail", "agent", reached)
+        found = Counter(problem["kind"] for problem in report["problems"])
+        problems = {kind: found[kind] for kind in get_args(Kind)}
+        yield _gauges("problems", "What keeps health from being ok", "kind", problems)
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

@@ -155,3 +155,15 @@ async def test_a_bad_config_exits_2_and_the_json_is_still_json(turnkeeper):
     assert result.code == 2
     assert "error: turnkeeper.toml: agents.default.target:" in result.err
     assert [(it["subject"], it["status"]) for it in result.data] == [("config", "failed")]
+
+
+async def test_doctor_agrees_with_a_gateway_whose_turns_fail(start, turnkeeper, agent):
+    agent.behaviour = lambda call: call.status(403)
+    gateway = await start()
+    for number in range(3):
+        assert (await gateway.ask(number))[0] == "failed"
+
+    result = await turnkeeper("doctor", "--json")
+    [finding] = [it for it in result.data if it["subject"] == "health"]
+    assert (result.code, "403" in finding["detail"]) == (1, True)
+    assert "[agents.default]" in finding["mend"]

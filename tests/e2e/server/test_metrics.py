@@ -4,6 +4,7 @@ import re
 import time
 from pathlib import Path
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.e2e.behaviours import held, held_at_first, reply
@@ -124,6 +125,29 @@ async def test_what_is_down_shows_as_down(embed, agent, own_redis):
     await agent.stop()
     await gateway.post("m1")
     await scrape(gateway, lambda metrics: metrics["agent_up"] == {"default": 0})
+
+
+@pytest.mark.parametrize("status", [401, 404, 500, 502])
+async def test_an_agent_that_fails_every_turn_shows_everywhere_but_in_readiness(
+    embed, agent, status
+):
+    agent.behaviour = lambda call: call.status(status)
+    gateway = await embed()
+    for number in range(25):
+        await gateway.post(number, chat=f"c{number}")
+
+    report = await gateway.health(lambda report: report["status"] == "degraded")
+    [problem] = report["problems"]
+    assert (problem["kind"], str(status) in problem["cause"]) == ("agent", True)
+    assert "[agents.default]" in problem["fix"]
+    failing = await scrape(gateway)
+    assert (failing["agent_up"], failing.above_zero("problems")) == ({"default": 0}, {"agent": 1})
+    assert await gateway.status_of("/readyz") == 200
+
+    agent.behaviour = reply
+    await gateway.idle()
+    await gateway.ask("again")
+    assert (await scrape(gateway)).above_zero("problems") == {}
 
 
 async def test_the_manual_lists_every_metric(embed):

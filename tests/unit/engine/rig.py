@@ -60,7 +60,7 @@ class Link:
 class Replica:
     def __init__(self, rig, name, settings):
         def agent(_, host):
-            return AgentPort(rig.agent, host)
+            return type("Port", (AgentPort, *rig.agent.abilities), {})(rig.agent, host)
 
         def chat(_, host):
             self.host = host
@@ -141,6 +141,13 @@ class Rig:
 
     async def outcome(self, message):
         return (await self.why(message)).outcome
+
+    async def problems(self):
+        """What health names, by subject."""
+        report = await self.replica.gateway.health()
+        assert (report["status"] == "ok") == (not report["problems"])
+        assert all(problem["fix"] for problem in report["problems"])
+        return {problem["subject"]: problem["cause"] for problem in report["problems"]}
 
     async def close(self):
         for replica in self.replicas:

@@ -52,6 +52,8 @@ class Agent:
     """It outlives gateways, as a remote one does."""
 
     def __init__(self):
+        self.abilities = []
+        """`Checking`, or nothing."""
         self.calls = []
         self.refusals = deque()
         """What the next calls raise at once."""
@@ -59,6 +61,8 @@ class Agent:
         self.cancel_failures = deque()
         self.cancelled = []
         self.decisions = []
+        self.checks = 0
+        self.check_failure = None
 
     @property
     def call(self):
@@ -96,6 +100,13 @@ class AgentPort:
 
     async def decide(self, request, ask_id, *, approved):
         self._agent.decisions.append((ask_id, approved))
+
+
+class Checking:
+    async def check(self):
+        self._agent.checks += 1
+        await _play(self._agent.check_failure)
+        return "it answers"
 
 
 class Chat:

@@ -113,6 +113,9 @@ def _parts(overview: Overview, site: Site) -> list[tuple[Text, Text, Text]]:
             since = part.get("last_receive_seconds")
             heard = None if since is None else f"last heard from its platform {since:.0f} s ago"
             rows.append(row(f"{kind} {name}", part["status"], part["cause"] or heard))
+    for problem in health.get("problems", ()) if health else ():
+        if problem["kind"] in ("lost", "stranded", "stuck"):
+            rows.append(row(problem["subject"], "degraded", problem["cause"], problem["fix"]))
     return rows
 
 

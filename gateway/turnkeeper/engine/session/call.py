@@ -39,6 +39,7 @@ from turnkeeper.ports.agent import (
     AgentEvent,
     AgentInterrupted,
     AgentUnavailable,
+    Alive,
     Ask,
     Bound,
     Text,
@@ -51,6 +52,10 @@ _LONGEST_DETAIL = 1000
 _LONGEST_UNSTORED_ACTIVITY = 30
 _NEWS = (Ask, Bound, Work)
 _STANDING_ANSWERS = {"allow": True, "deny": False, "ask": None}
+
+
+def _is_ping(event: AgentEvent) -> bool:
+    return not event.text if isinstance(event, Text) else isinstance(event, Alive)
 
 
 class Call:
@@ -66,7 +71,7 @@ class Call:
         self._name = (turn.id, turn.call)
         self._line = line
         self._answer = Answer(policy, turn.handle)
-        self._began = steady()
+        self._began = self._output_at = steady()
         self._request: TurnRequest | None = None
         self._quiet_since: float | None = None
         self._watchdog = asyncio.get_running_loop().call_later(policy.idle_timeout, self._watch)
@@ -85,14 +90,34 @@ class Call:
         """Report how the call ended, unless it has ended already."""
         if not self.is_over:
             self.cancel()
+            self._judge_agent(event)
             self._owner.post(event)
+
+    def _judge_agent(self, end: TurnEvent) -> None:
+        trouble, chat = self._line.answering, self._owner.route.chat
+        match end:
+            case Answered() | Failed(declined=str()):
+                trouble.worked(chat)
+            case Unavailable():
+                trouble.is_out(chat, end.reason)
+            case Failed() | TimedOut() | Interrupted(cause=Cause.AGENT_DIED):
+                trouble.failed(chat, end.turn_id, end.reason or "its process died")
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether only pings have kept it from timing out."""
+        session = self._owner.session
+        if self._answer.tools or session.work or (session.turn and session.turn.approvals):
+            return False
+        is_listening = self._quiet_since is not None and not self.is_over
+        return is_listening and steady() - self._output_at > self._policy.idle_timeout
 
     def decide(self, decision: Decide) -> None:
         async def pass_on() -> None:
             assert self._line.asks
             assert self._request
             await self._context.replica.lease_held()
-            self._quiet_since = steady()
+            self._quiet_since = self._output_at = steady()
             await self._line.asks.decide(self._request, decision.ask_id, approved=decision.approved)
 
         if not self.is_over:
@@ -105,15 +130,21 @@ class Call:
 
     def _watch(self) -> None:
         session, patience = self._owner.session, self._policy.idle_timeout
-        quiet = 0 if self._quiet_since is None else steady() - self._quiet_since
-        if session.turn and session.turn.approvals:
-            quiet = 0  # They have a deadline of their own.
-        elif self._answer.tools or session.work:
-            patience = max(patience, self._policy.work_timeout)
+        longest = max(patience, self._policy.work_timeout)
+        quiet = idle = 0.0
+        # Approvals have a deadline of their own.
+        if self._quiet_since is not None and not (session.turn and session.turn.approvals):
+            quiet, idle = steady() - self._quiet_since, steady() - self._output_at
+        if self._answer.tools or session.work:
+            patience = longest
         if quiet >= patience:
             self.end_with(TimedOut(*self._name))
+        elif idle >= longest:
+            self.end_with(
+                TimedOut(*self._name, "the agent sent nothing but pings for work_timeout")
+            )
         else:
-            wait = min(patience - quiet, self._policy.idle_timeout)
+            wait = min(patience - quiet, longest - idle, self._policy.idle_timeout)
             self._watchdog = asyncio.get_running_loop().call_later(wait, self._watch)
 
     async def _guarded(self, work: Callable[[], Awaitable[None]]) -> None:
@@ -122,8 +153,7 @@ class Call:
         try:
             await work()
         except AgentUnavailable as error:
-            self._line.reaching.set(reason := redact(error.reason))
-            self.end_with(Unavailable(*self._name, reason, error.retry_after))
+            self.end_with(Unavailable(*self._name, redact(error.reason), error.retry_after))
         except AgentInterrupted as error:
             running = self._context.replica.stage is Stage.RUNNING
             cause = Cause.AGENT_DIED if running else Cause.HANDOVER
@@ -162,12 +192,12 @@ class Call:
         if self._line.examines is None:
             return Evidence.CANNOT_TELL
         await self._context.replica.lease_held()
-        self._quiet_since = steady()
+        self._quiet_since = self._output_at = steady()
         try:
             request = request_for(self._owner.session, self._owner.route)
             return await self._line.examines.examine(request)
         except AgentUnavailable as error:
-            self._line.reaching.set(self._context.redact(error.reason))
+            self._line.answering.is_out(self._owner.route.chat, self._context.redact(error.reason))
             return Evidence.UNREACHABLE
 
     def _show_activity(self) -> None:
@@ -180,7 +210,7 @@ class Call:
     async def _listen(self, request: TurnRequest) -> None:
         answer = self._answer
         interval = min(self._policy.max_age / 4, _LONGEST_UNSTORED_ACTIVITY)
-        self._quiet_since = stored_at = steady()
+        self._quiet_since = self._output_at = stored_at = steady()
         # A resumed turn's stored age is old news, so its first real output is worth a write.
         is_overdue = self._turn.call > 1
         async with aclosing(self._line.agent.run(request)) as events:
@@ -200,6 +230,9 @@ class Call:
                     await self._record(progress)
                     stored_at, is_overdue = steady(), False
                 self._quiet_since = steady()
+                if not _is_ping(event):
+                    self._output_at = self._quiet_since
+                    self._line.answering.was_reached()
         self._quiet_since = None
 
     def _news(self, event: AgentEvent) -> TurnEvent:
@@ -216,7 +249,6 @@ class Call:
         raise AgentError("the agent asked for permission, and its adapter cannot take an answer")
 
     async def _finish(self) -> None:
-        self._line.reaching.set(None)
         text, made = self._answer.whole()
         self._context.metrics.answered(self._turn.agent, steady() - self._began)
         store, max_size = self._context.store, self._policy.max_attachment_size

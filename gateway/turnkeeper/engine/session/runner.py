@@ -7,6 +7,7 @@ came of them. Only then does it start or stop the call and the send that the sto
 import asyncio
 import random
 from collections.abc import Mapping
+from typing import Literal
 
 from turnkeeper.core.events import Claimed, Decide, Effect, Event, Interrupted, Ready, Sent, Woken
 from turnkeeper.core.record.codec import NewerFormat
@@ -18,16 +19,31 @@ from turnkeeper.engine.channels import AgentLine, Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.pairing import with_current_pairings
 from turnkeeper.engine.replica.capacity import Capacity
+from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
+from turnkeeper.engine.replica.problems import Problem
 from turnkeeper.engine.session import send
 from turnkeeper.engine.session.agent_request import cancel_remote_work, request_for
 from turnkeeper.engine.session.attempt import Attempt
 from turnkeeper.engine.session.commits import Changes, Ledger
 from turnkeeper.engine.session.holds import Holds
+from turnkeeper.engine.trouble import RETRIED_WITHIN
 from turnkeeper.ports.store import Claim, Fenced, Mail
 
 # A longer wait is sat out in the store, where it costs no memory.
 _LONGEST_WAIT_IN_MEMORY = 5
+_NEWER_FORMAT = Problem(
+    "stranded",
+    "stranded messages",
+    "a newer release stored them, and no other replica is running",
+    "Run that release again.",
+)
+_CRASHING = Problem(
+    "stuck",
+    "stuck turns",
+    "a conversation has met an internal error",
+    'Report the log line "internal error".',
+)
 
 
 class Runner:
@@ -62,6 +78,7 @@ class Runner:
         self._woken = False
         self._is_resting = False
         self._attempt: Attempt | None = None
+        self._attempt_began = 0.0
         self._sending: asyncio.Task[None] | None = None
 
     @property
@@ -78,6 +95,16 @@ class Runner:
         """Whether a shutdown has anything to wait for here."""
         calling = self._attempt and self._attempt.call
         return bool(self._wakeup is None or self._woken or self._sending or calling)
+
+    @property
+    def stuck_on(self) -> tuple[Literal["output", "slot"], str] | None:
+        """What the turn has waited too long for, and from which agent."""
+        if not (self._attempt and (turn := self.stored_turn)):
+            return None
+        if call := self._attempt.call:
+            return ("output", turn.agent) if call.is_stuck else None
+        is_late = steady() - self._attempt_began > self.channel.policy.idle_timeout
+        return ("slot", turn.agent) if is_late else None
 
     def post(self, event: Event) -> None:
         self._events.append(event)
@@ -127,10 +154,15 @@ class Runner:
                 context.log.warning(
                     "left for a newer release", session=claim.session, reason=str(error)
                 )
+                if not context.replica.peers:
+                    context.problems.report("newer format", _NEWER_FORMAT, RETRIED_WITHIN)
                 await self._ledger.release_untouched()
         except Fenced:
             context.log.warning("session taken over", session=claim.session)
             context.replica.check_lease()
+        except Exception:  # The scan picks the session up again, perhaps to the same end.
+            context.problems.report("internal error", _CRASHING, RETRIED_WITHIN)
+            raise
         finally:
             self.drop_attempt()
             self.holds.revoke()
@@ -179,6 +211,7 @@ class Runner:
         turn = self._state.session.turn
         if turn and not self._attempt and turn.not_before <= now and stage is Stage.RUNNING:
             self._attempt = Attempt(self, self._agents[turn.agent], self._capacity, turn)
+            self._attempt_began = steady()
             if ready := self._attempt.prepare():
                 self._state, caused = step(self._state, ready, world)
                 effects += caused

@@ -17,6 +17,7 @@ from turnkeeper.engine import files
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.replica.tasks import error_fields
+from turnkeeper.engine.trouble import FADES_AFTER, RETRIED_WITHIN
 from turnkeeper.ports.chat import (
     ChatClosed,
     Outgoing,
@@ -83,15 +84,18 @@ async def send(context: Context, channel: Channel, route: Route, delivery: Deliv
         context.log.error("send crashed", adapter=channel.name, **error_fields(error))
         failure = Unconfirmed(f"the adapter raised {type(error).__name__}")
     else:
-        channel.sending.set(None)
+        channel.sending.worked(route.chat)
         if len(delivery.parts) == 1 and delivery.kind != "preview":
             waited = context.replica.clock.now() - delivery.queued_at
             context.metrics.delivery_latency[channel.name].observe(waited)
         return Sent(part.id, SendResult.ACCEPTED, message_id=message_id)
     reason = context.redact(failure.reason)
-    if not isinstance(failure, Rejected):
-        channel.sending.set(reason)
     wait = failure.retry_after if isinstance(failure, TryLater) else None
+    if isinstance(failure, Rejected):
+        work = route.chat if isinstance(failure, ChatClosed) else part.id
+        channel.sending.failed(route.chat, work, reason, FADES_AFTER)
+    else:
+        channel.sending.is_out(route.chat, reason, RETRIED_WITHIN + (wait or 0))
     return Sent(part.id, _result(failure), reason, wait)
 
 

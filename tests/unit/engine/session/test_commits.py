@@ -75,6 +75,7 @@ async def test_a_record_of_a_newer_format_is_left_as_it_is(rig, agent):
     await passes(6)
     assert (stored_record(rig), len(agent.calls), await rig.outcome(message)) == (newer, 1, None)
     assert "left for a newer release" in rig.logged
+    assert "a newer release" in (await rig.problems())["stranded messages"]
 
 
 async def test_what_an_older_release_began_is_stamped_when_this_one_writes_it(
