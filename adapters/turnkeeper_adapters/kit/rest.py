@@ -1,6 +1,6 @@
 """One request to a platform, or one download from it, and what each way of failing means."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from time import monotonic
 from typing import Any, NamedTuple
@@ -122,12 +122,14 @@ class Rest:
         trusted: Iterable[str],
         credentials: Mapping[str, str] | None = None,
         size: int | None = None,
+        judge: Callable[[Response], PlatformError | None] | None = None,
     ) -> Response:
         """Fetch a file. The reason of a `Rejected` is worded for the person who sent it.
 
         `trusted` holds origins, such as a base URL or "https://*.example.com". The URL must be at
         one of them. A redirect may lead elsewhere, but the headers in `credentials` stay behind.
-        A file whose stated `size` is past the limit is not asked for.
+        A file whose stated `size` is past the limit is not asked for. `judge` sees a refusal first,
+        for a platform whose body tells more than its status.
         """
         if (size or 0) > max_bytes:
             raise too_large(max_bytes)
@@ -147,10 +149,8 @@ class Rest:
                 raise too_large(max_bytes) from None
             if response.status == 200:
                 return response
-            if response.status in (400, 403, 404, 410):
-                raise Rejected(f"{self._platform} no longer has it")
             if response.status not in _REDIRECTS:
-                raise response.failure()
+                raise (judge and judge(response)) or _why_not_downloaded(response)
             place = _resolve(place, response.headers.get("Location", ""))
         raise Rejected("its address redirects without end")
 
@@ -166,6 +166,14 @@ def needing_the_store() -> Iterator[None]:
 
 def too_large(max_bytes: int) -> Rejected:
     return Rejected(f"it is larger than the limit of {max_bytes} bytes")
+
+
+def _why_not_downloaded(response: Response) -> PlatformError:
+    if response.status in (400, 403, 404, 410):
+        return Rejected(f"{response.platform} no longer has it")
+    if response.status == 401:
+        return TryLater(f"{response.platform} refused the token for a file (401); set a new one")
+    return response.failure()
 
 
 def _resolve(base: URL, link: str) -> URL:

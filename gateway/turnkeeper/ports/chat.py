@@ -66,7 +66,11 @@ class PlatformError(Exception):
 
 
 class TryLater(PlatformError):
-    """Refused for now, and nothing was shown: a rate limit, no connection, revoked credentials."""
+    """Refused for now, and nothing was shown: it will pass, or the operator can fix it.
+
+    Such as a rate limit, no connection, revoked credentials or an unpaid bill. `reason` names the
+    fix, if there is one. The chat's later replies wait behind the part.
+    """
 
     def __init__(self, reason: str, *, retry_after: float | None = None) -> None:
         super().__init__(reason)
@@ -82,7 +86,17 @@ class Unconfirmed(PlatformError):
 
 
 class Rejected(PlatformError):
-    """Refused for good as it stands. The engine tries a plainer form of a part before giving up."""
+    """Refused for good as it stands. The engine tries a plainer form of a part before giving up.
+
+    `fix` is for what the operator can cure but a chat can do without, such as the right to upload
+    files. Nothing waits for it, and health shows it.
+    """
+
+    fix = ""
+
+    def __init__(self, reason: str, *, fix: str = "") -> None:
+        super().__init__(reason)
+        self.fix = fix
 
 
 class ChatClosed(Rejected):

@@ -1,10 +1,22 @@
 from tests.fakes.slack.driver import EventsApiDriver, SocketModeDriver
 from turnkeeper.testing import ChatConformance, receiving
+from turnkeeper_adapters.chat.slack.api import SCOPES
 
 
 class TestSocketMode(ChatConformance):
     driver_class = SocketModeDriver
     tells_time = tells_order = True
+
+    async def test_an_answer_waits_for_its_scope_and_a_file_does_not(self, stage, driver):
+        chat, methods = await driver.private_chat(), driver.slack.methods
+        methods.scopes = SCOPES - {"chat:write", "files:write"}
+        await stage.start()
+        stage.answer_with("here you are", receiving.DOCUMENT)
+        await driver.say(chat, "hello")
+        await stage.health(lambda report: "chat:write" in " ".join(report["causes"]))
+        methods.scopes |= {"chat:write"}
+        answer, stand_in = await stage.ends_with(chat, "could not be sent")
+        assert (answer, receiving.DOCUMENT.name in stand_in) == ("here you are", True)
 
 
 class TestEventsApi(receiving.ReceivingTests):

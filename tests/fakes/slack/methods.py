@@ -10,7 +10,10 @@ from tests.fakes.slack.workspace import BOT, BOT_ID, KINDS, TEAM, buttons_of
 
 
 class SlackError(Exception):
-    """Its argument is the `error` of an answer whose `ok` is false."""
+    """The `error` of an answer whose `ok` is false, and its other fields."""
+
+    def __init__(self, error, **fields):
+        self.fields = {"error": error, **fields}
 
 
 def _flag(params, name):
@@ -35,7 +38,7 @@ class Methods:
 
     def need(self, scope):
         if self.scopes is not None and scope not in self.scopes:
-            raise SlackError("missing_scope")
+            raise SlackError("missing_scope", needed=scope, provided=",".join(self.scopes))
         self.scopes_used.add(scope)
 
     def auth_test(self, params):

@@ -65,7 +65,7 @@ class FakeSlack(FakePlatform):
             try:
                 body = {"ok": True, **self._perform(request, method, params)}
             except SlackError as error:
-                body = {"ok": False, "error": str(error)}
+                body = {"ok": False, **error.fields}
             scopes = self.methods.scopes
             return respond(body, headers=scopes and {"X-OAuth-Scopes": ",".join(scopes)})
 

@@ -141,7 +141,7 @@ async def send_chat_action(bot, params):
 async def get_file(bot, params):
     file_id = params.get("file_id")
     if file_id not in bot.files:
-        raise bad_request("wrong file_id or the file is temporarily unavailable")
+        raise bad_request("invalid file_id")
     size = len(bot.files[file_id])
     if size > 20 * MB:
         raise bad_request("file is too big")

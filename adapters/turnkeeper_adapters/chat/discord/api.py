@@ -38,6 +38,17 @@ _CLOSED = {
     50278: "the user shares no server with the bot",
     160005: "the thread is locked",
 }
+_TOO_FAST = "Discord's rate limit was reached"
+# These pass, or are about the whole bot.
+_WAITING = {
+    **dict.fromkeys((20016, 20022, 20028, 20029, 40003, 40062), _TOO_FAST),
+    **dict.fromkeys((40001, 50014), f"Discord refused the token; {BAD_TOKEN}"),
+    40002: "Discord wants the account verified; see the Developer Portal",
+    40004: "Discord has turned sending off for now",
+    40006: "Discord has turned this feature off for now",
+}
+_MAY_NOT = 50013
+_GRANT = "; grant the bot the permissions that its set-up lists, in this channel too"
 
 
 class Gone(Rejected):
@@ -121,7 +132,7 @@ class Api:
         until = max(self._limited_until.get(key, 0) for key in (route, _EVERY_ROUTE))
         wait = until - monotonic()
         if wait > _LONGEST_PAUSE:
-            raise TryLater("Discord's rate limit was reached", retry_after=wait)
+            raise TryLater(_TOO_FAST, retry_after=wait)
         if wait > 0:
             await asyncio.sleep(wait)
 
@@ -158,7 +169,9 @@ def _classify(response: Response, answer: object, wait: float | None) -> Platfor
     # Code 0 and no code at all come from a wrong path or a proxy: they judge no message.
     if status not in (400, 403, 404) or not code or code == _BLOCKED_BY_CLOUDFLARE:
         return response.failure(wait)
+    if code in _WAITING:
+        return TryLater(f"{_WAITING[code]} ({code})")
     if code in _CLOSED:
         return (ChannelGone if status == 404 else ChatClosed)(f"{_CLOSED[code]} ({code})")
     reason = f"Discord answered {status}: {string(answer, 'message')[:200]} ({code})"
-    return Gone(reason) if status == 404 else Rejected(reason)
+    return Gone(reason) if status == 404 else Rejected(reason + _GRANT * (code == _MAY_NOT))

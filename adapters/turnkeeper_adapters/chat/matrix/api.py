@@ -31,7 +31,8 @@ _MEDIA_TYPE = re.compile(r"[\w.+-]{1,127}/[\w.+-]{1,127}", re.ASCII)
 
 # These are about the account or the server, so what was refused may pass once that is fixed.
 _NEW_TOKEN = "log the bot in again and set the new token"
-_MENDS = {
+_QUOTA, _MORE_QUOTA = "M_USER_LIMIT_EXCEEDED", "ask its administrator to raise the account's quota"
+_FIXES = {
     "M_UNKNOWN_TOKEN": _NEW_TOKEN,
     "M_MISSING_TOKEN": "check that no proxy drops the Authorization header",
     "M_UNRECOGNIZED": "check that base_url is the homeserver's address, with no /_matrix",
@@ -39,8 +40,19 @@ _MENDS = {
     "M_USER_DEACTIVATED": "use another account",
     "M_USER_LOCKED": "ask its administrator to unlock the account",
     "M_USER_SUSPENDED": "ask its administrator to lift the suspension",
+    "M_GUEST_ACCESS_FORBIDDEN": "use a registered account",
     "M_RESOURCE_LIMIT_EXCEEDED": "ask its administrator",
+    _QUOTA: _MORE_QUOTA,
 }
+_DOWNLOAD_FIXES = {
+    **_FIXES,
+    "M_UNRECOGNIZED": "upgrade it to one with authenticated media (Matrix 1.11)",
+    "M_NOT_YET_UPLOADED": "its sender has not finished uploading the file",
+}
+
+
+class OverQuota(TryLater):
+    """The account has used up something that the homeserver allows it."""
 
 
 class BadRequest(Rejected):
@@ -98,7 +110,12 @@ class ClientApi:
     async def upload(self, file: File) -> str:
         """Returns the file's mxc:// URI."""
         url = self._url("media", "v3", "upload")
-        answer = await self._request("POST", url, file.data, media_type_of(file), TRANSFER_DEADLINE)
+        media_type = media_type_of(file)
+        try:
+            answer = await self._request("POST", url, file.data, media_type, TRANSFER_DEADLINE)
+        except OverQuota:  # It may last a month, and text still passes.
+            reason = f"the homeserver takes no more files from the bot ({_QUOTA})"
+            raise Rejected(reason, fix=_MORE_QUOTA) from None
         if not (uri := string(answer, "content_uri")):
             raise TryLater("the answer to an upload names no file; check base_url and any proxy")
         return uri
@@ -109,7 +126,11 @@ class ClientApi:
             raise Rejected("its address is not a Matrix one")
         url = self._url("client", "v1", "media", "download", *match.groups())
         response = await self._rest.download(
-            str(url), max_bytes, trusted=[self._base_url], credentials=self._credentials
+            str(url),
+            max_bytes,
+            trusted=[self._base_url],
+            credentials=self._credentials,
+            judge=_judge_download,
         )
         return response.body
 
@@ -134,10 +155,16 @@ class ClientApi:
         raise _classify(response, answer)
 
 
+def _judge_download(response: Response) -> TryLater | None:
+    if (code := string(response.json(), "errcode")) not in _DOWNLOAD_FIXES:
+        return None
+    return TryLater(f"the homeserver answered {response.status} {code}; {_DOWNLOAD_FIXES[code]}")
+
+
 def _classify(response: Response, answer: Json) -> PlatformError:
     """Only the error's code is reported, since its text may quote the request."""
     status, code = response.status, string(answer, "errcode")
-    if status == 429:
+    if status == 429 and code != _QUOTA:
         wait, milliseconds = retry_after(response.headers), number(answer, "retry_after_ms")
         if wait is None and milliseconds is not None:
             wait = max(milliseconds, 0) / 1000
@@ -147,6 +174,7 @@ def _classify(response: Response, answer: Json) -> PlatformError:
     reason = f"the homeserver answered {status} {code}"
     if status >= 500:
         return Unconfirmed(reason, responded=True)
-    if code in _MENDS or status == 401:
-        return TryLater(f"{reason}; {_MENDS.get(code, _NEW_TOKEN)}")
+    if code in _FIXES or status == 401:
+        kind = OverQuota if code == _QUOTA else TryLater
+        return kind(f"{reason}; {_FIXES.get(code, _NEW_TOKEN)}")
     return {400: BadRequest, 403: Forbidden, 404: NotFound}.get(status, Rejected)(reason)

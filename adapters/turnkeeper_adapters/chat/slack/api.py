@@ -1,19 +1,11 @@
-"""Calls to the Web API, and what each of its errors means."""
+"""Calls to the Web API."""
 
 import json
-import re
 from time import time
 from typing import NamedTuple
 
-from turnkeeper import (
-    ChatClosed,
-    ChatHost,
-    PlatformError,
-    Rejected,
-    TryLater,
-    Unconfirmed,
-    retry_after,
-)
+from turnkeeper import ChatHost, retry_after
+from turnkeeper_adapters.chat.slack.errors import BadToken, classify
 from turnkeeper_adapters.kit import CALL_DEADLINE, Json, Response, Rest, child, string
 
 SCOPES = frozenset(
@@ -33,32 +25,6 @@ SCOPES = frozenset(
 
 _PAGE_SIZE = 200
 _DAY = 86400
-_ERROR_CODE = re.compile(r"[a-z0-9_]{1,60}")
-
-_NOT_NOW = {"ratelimited", "rate_limited", "message_limit_exceeded", "team_added_to_org"}
-_PARTLY_DONE = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
-_CLOSED = {"channel_not_found", "not_in_channel", "is_archived", "messages_tab_disabled"}
-_BAD_TOKEN = {
-    "account_inactive",
-    "invalid_auth",
-    "not_allowed_token_type",
-    "not_authed",
-    "token_expired",
-    "token_revoked",
-}
-
-
-class Refused(Rejected):
-    """`code` is Slack's name for the error."""
-
-    def __init__(self, method: str, code: str) -> None:
-        fix = "; add the manifest's scopes and reinstall the app" * (code == "missing_scope")
-        super().__init__(f"Slack refused {method} ({code}){fix}")
-        self.code = code
-
-
-class BadToken(TryLater):
-    """What was to be sent waits for the operator to fix it."""
 
 
 class Bot(NamedTuple):
@@ -135,18 +101,5 @@ class WebApi:
         if response.status != 200 or not isinstance(body, dict) or "ok" not in body:
             raise response.failure()
         if body["ok"] is not True:
-            raise self._error(method, string(body, "error"), retry_after(response.headers))
+            raise classify(method, body, self._key, retry_after(response.headers))
         return body
-
-    def _error(self, method: str, code: str, wait: float | None) -> PlatformError:
-        if not _ERROR_CODE.fullmatch(code):
-            code = "unnamed_error"
-        if code in _BAD_TOKEN:
-            return BadToken(f"Slack refused the token ({code}); check {self._key}")
-        if code in _NOT_NOW:
-            return TryLater(f"Slack refused {method} for now ({code})", retry_after=wait)
-        if code in _PARTLY_DONE:
-            return Unconfirmed(f"Slack failed during {method} ({code})", responded=True)
-        if code in _CLOSED or code.startswith("restricted_action"):
-            return ChatClosed(f"the conversation is closed to the bot ({code})")
-        return Refused(method, code)

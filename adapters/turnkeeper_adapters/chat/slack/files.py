@@ -3,7 +3,8 @@
 from io import BytesIO
 
 from turnkeeper import File, Rejected, TryLater, Unconfirmed
-from turnkeeper_adapters.chat.slack.api import Refused, WebApi
+from turnkeeper_adapters.chat.slack.api import WebApi
+from turnkeeper_adapters.chat.slack.errors import Refused
 from turnkeeper_adapters.kit import TRANSFER_DEADLINE, child, number, string
 
 _FILE_HOST = "https://files.slack.com"

@@ -16,9 +16,10 @@ from msgspec.structs import replace
 
 from turnkeeper import ChatClosed, ChatHost, Inbound, PlatformError, Refusal, TryLater, Unreadable
 from turnkeeper_adapters.chat.slack import events
-from turnkeeper_adapters.chat.slack.api import BadToken, Bot, Refused, WebApi
+from turnkeeper_adapters.chat.slack.api import Bot, WebApi
 from turnkeeper_adapters.chat.slack.cursors import MOST_CURSORS, Cursors, Stream
 from turnkeeper_adapters.chat.slack.details import Details
+from turnkeeper_adapters.chat.slack.errors import BadToken, Refused
 from turnkeeper_adapters.kit import CatchUp, Json, Page, children, number, string
 
 _MOST_PAGES = 5

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from turnkeeper import Button, ChatHost, File, Outgoing, Rejected, Route, Unconfirmed
-from turnkeeper_adapters.chat.slack.api import Refused, WebApi
+from turnkeeper import Button, ChatClosed, ChatHost, File, Outgoing, Rejected, Route, Unconfirmed
+from turnkeeper_adapters.chat.slack.api import WebApi
+from turnkeeper_adapters.chat.slack.errors import Refused, dispensable
 from turnkeeper_adapters.chat.slack.events import timestamp
 from turnkeeper_adapters.chat.slack.files import upload
 from turnkeeper_adapters.chat.slack.text import escape
@@ -26,7 +27,8 @@ class Sender:
 
     async def send(self, part: Outgoing) -> str | None:
         if part.files:
-            await self._share(part.files[0], part)
+            with dispensable():
+                await self._share(part.files[0], part)
             return None
         params = {
             **_content(part, as_block=False),
@@ -72,13 +74,17 @@ class Sender:
             "channel_id": part.route.chat,
             "thread_ts": part.route.thread,
         }
-        await self._api.call("files.completeUploadExternal", params)
+        try:
+            await self._api.call("files.completeUploadExternal", params)
+        except ChatClosed as error:  # Perhaps only to files, so the line that names it is tried.
+            raise Rejected(error.reason) from None
 
     async def _search(self, route: Route, since: float, fits: Callable[[Json], bool]) -> str | None:
         """The id of a message of the bot's own: anyone in the workspace can copy metadata."""
         bot, after, cursor = await self._api.bot(), f"{max(since - _CLOCK_SKEW, 0):.6f}", ""
         for _ in range(_MOST_PAGES):
-            page, cursor = await self._api.page(route.chat, route.thread, after, cursor)
+            with dispensable():
+                page, cursor = await self._api.page(route.chat, route.thread, after, cursor)
             for message in children(page, "messages"):
                 if bot.wrote(message) and fits(message):
                     return timestamp(message)

@@ -1,5 +1,6 @@
 """Calls to the Bot API, and what each way of failing means."""
 
+import re
 from urllib.parse import quote
 
 from aiohttp import FormData
@@ -25,6 +26,14 @@ HAS_WEBHOOK = (
     "the bot has a webhook, so it cannot be polled; "
     "set webhook_url, remove the webhook with deleteWebhook, or use another bot"
 )
+# These come as a 400, though they are not about the message or the chat.
+_PASSING = {
+    "Logged out": "the bot was logged out of this server; check base_url, or wait ten minutes",
+    "FROZEN_METHOD_INVALID": "Telegram has frozen the bot; appeal to Telegram, or use another bot",
+    "PEER_FLOOD": "Telegram has limited the bot for spam; wait, or appeal to Telegram",
+    "temporarily unavailable": "Telegram cannot hand the file over for now",
+}
+_UPLOAD_LIMIT = re.compile(r"too Many Requests: retry after ([0-9]{1,6})$", re.IGNORECASE)
 
 
 class Moved(Rejected):
@@ -82,6 +91,8 @@ class BotApi:
         parameters = child(answer, "parameters")
         if response.status == 429 or not said:
             return response.failure(number(parameters, "retry_after"))
+        if limit := _UPLOAD_LIMIT.search(said):
+            return TryLater("Telegram's rate limit was reached (400)", retry_after=int(limit[1]))
         if moved_to := number(parameters, "migrate_to_chat_id"):
             return Moved(moved_to)
         return _telegram_error(response.status, said)
@@ -101,9 +112,9 @@ def _telegram_error(status: int, said: str) -> PlatformError:
         return TryLater(
             "another program is polling with this token (409); stop it, or use another bot"
         )
+    for words, meaning in _PASSING.items():
+        if words in said:
+            return TryLater(meaning)
     if status == 403 or "chat not found" in said or "upgraded to a supergroup" in said:
         return ChatClosed(reason)
-    # "Logged out" comes as a 400, but it is about the bot and not about this message.
-    if status in (400, 413) and said != "Logged out":
-        return Rejected(reason)
-    return TryLater(reason)
+    return Rejected(reason) if status in (400, 413) else TryLater(reason)

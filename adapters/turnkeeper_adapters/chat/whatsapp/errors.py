@@ -17,26 +17,27 @@ class NoSuchObject(TryLater):
 
 _TOKEN = "the access token has expired or was revoked; make a new one for a system user"
 _PERMISSION = "the access token lacks the whatsapp_business_messaging permission for this number"
+_PAYMENT = "the account has a payment problem; see WhatsApp Manager"
 _RATE_LIMIT = "the rate limit was reached"
 
 _CODES: dict[int, tuple[type[PlatformError], str]] = {
     # These pass by themselves.
-    4: (TryLater, _RATE_LIMIT),
-    80007: (TryLater, _RATE_LIMIT),
-    130429: (TryLater, _RATE_LIMIT),
+    **dict.fromkeys((4, 17, 341, 613, 80007, 130429), (TryLater, _RATE_LIMIT)),
     131056: (TryLater, "too many messages went to one person at once"),
-    131016: (TryLater, "the service is unavailable"),
-    131057: (TryLater, "the account is under maintenance"),
+    **dict.fromkeys((131016, 133004), (TryLater, "the service is unavailable")),
+    **dict.fromkeys((131057, 2494100), (TryLater, "the account is under maintenance")),
     # These wait for the operator.
-    0: (TokenRefused, _TOKEN),
-    190: (TokenRefused, _TOKEN),
+    **dict.fromkeys((0, 102, 190), (TokenRefused, _TOKEN)),
     **dict.fromkeys((3, 10, *range(200, 300), 131005), (TryLater, _PERMISSION)),
+    33: (TryLater, "the number was deleted; check phone_number_id"),
     368: (TryLater, "the account is blocked for a policy violation; see WhatsApp Manager"),
     2500: (TryLater, "the path is unknown; check base_url and api_version"),
     131031: (TryLater, "the account is locked; see WhatsApp Manager"),
     131037: (TryLater, "the number's display name is not approved; see WhatsApp Manager"),
-    131042: (TryLater, "the account has a payment problem; see WhatsApp Manager"),
+    **dict.fromkeys((131042, 131044), (TryLater, _PAYMENT)),
+    131045: (TryLater, "the number's registration is faulty; register it again"),
     131048: (TryLater, "the number is restricted after reports of spam; see WhatsApp Manager"),
+    131064: (TryLater, "the account is limited for misclassified templates; see WhatsApp Manager"),
     133010: (TryLater, "the number is not registered with the Cloud API; register it"),
     # These are about the person.
     131047: (ChatClosed, "the 24-hour window has closed; it opens when the person writes again"),

@@ -70,6 +70,8 @@ async def test_typing_ends_with_the_answer_which_never_depends_on_that(matrix, r
         (401, "M_UNKNOWN_TOKEN", TryLater, "new token"),
         (403, "M_FORBIDDEN", ChatClosed, "may not write"),
         (403, "M_CONSENT_NOT_GIVEN", TryLater, "terms"),
+        (403, "M_USER_LIMIT_EXCEEDED", TryLater, "quota"),
+        (403, "M_GUEST_ACCESS_FORBIDDEN", TryLater, "registered"),
         (403, None, TryLater, "proxy"),
         (404, "M_UNRECOGNIZED", TryLater, "base_url"),
         (413, "M_TOO_LARGE", Rejected, "M_TOO_LARGE"),
@@ -80,7 +82,7 @@ async def test_what_a_refusal_means(matrix, room, adapter, status, code, error, 
     matrix.answer("send", {"errcode": code, "error": f"{matrix.token} hello"}, status)
     with pytest.raises(error, match=words) as caught:
         await adapter.send(part(room))
-    assert type(caught.value) is error
+    assert isinstance(caught.value, ChatClosed) == (error is ChatClosed)
     assert matrix.token not in caught.value.reason
 
 
@@ -119,6 +121,29 @@ async def test_a_refused_upload_does_not_close_the_chat(matrix, room, adapter, s
     with pytest.raises(Rejected) as caught:
         await adapter.send(part(room, text="", files=(File("a", "text/plain", b"x"),)))
     assert not isinstance(caught.value, ChatClosed)
+
+
+async def test_a_full_quota_for_files_names_its_fix_and_holds_up_nothing(matrix, room, adapter):
+    matrix.refuse("upload", 403, "M_USER_LIMIT_EXCEEDED")
+    with pytest.raises(Rejected) as caught:
+        await adapter.send(part(room, text="", files=(File("a", "text/plain", b"x"),)))
+    assert "quota" in caught.value.fix
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "error", "words"),
+    [
+        (404, "M_NOT_FOUND", Rejected, "no longer has it"),
+        (404, "M_UNRECOGNIZED", TryLater, "authenticated media"),
+        (403, "M_USER_SUSPENDED", TryLater, "suspension"),
+        (504, "M_NOT_YET_UPLOADED", TryLater, "not finished"),
+        (401, None, TryLater, "token"),
+    ],
+)
+async def test_only_a_file_that_is_gone_is_given_up(matrix, adapter, status, code, error, words):
+    matrix.refuse("download", status, code)
+    with pytest.raises(error, match=words):
+        await adapter.download(matrix.store(b"x"), 1)
 
 
 async def test_a_download_is_bounded(matrix, adapter):

@@ -15,6 +15,10 @@ REPORT = File("report.pdf", "application/pdf", b"%PDF")
     [
         ("ratelimited", TryLater),
         ("token_revoked", TryLater),
+        ("org_login_required", TryLater),
+        ("accesslimited", TryLater),
+        ("ekm_access_denied", TryLater),
+        ("messages_tab_disabled", TryLater),
         ("internal_error", Unconfirmed),
         ("fatal_error", Unconfirmed),
         ("not_in_channel", ChatClosed),
@@ -29,6 +33,39 @@ async def test_an_error_inside_a_200_is_classified(slack, app, dm, error, meanin
         await app.adapter.send(part(dm))
     assert isinstance(caught.value, ChatClosed) == (meaning is ChatClosed)
     assert BOT_TOKEN not in caught.value.reason
+
+
+async def test_a_text_an_edit_and_a_download_wait_for_the_scope_that_they_name(slack, app, dm):
+    ts, file = await app.adapter.send(part(dm)), slack.workspace.file("a", "text/plain", b"a")
+    slack.methods.scopes -= {"chat:write", "files:read"}
+    for scope, call in [
+        ("chat:write", lambda: app.adapter.send(part(dm))),
+        ("chat:write", lambda: app.adapter.edit(ts, part(dm))),
+        ("files:read", lambda: app.adapter.download(file["id"], 1)),
+    ]:
+        with pytest.raises(TryLater, match=f"give bot_token {scope}, and reinstall"):
+            await call()
+
+
+async def test_an_upload_and_a_look_up_name_their_fix_and_hold_up_nothing(slack, app, dm):
+    file = part(dm, "", files=(REPORT,))
+    slack.methods.scopes -= {"files:write", "im:history"}
+    slack.refuse("files.getUploadURLExternal", "storage_limit_reached")
+    for fix, call in [
+        ("delete files", lambda: app.adapter.send(file)),
+        ("files:write", lambda: app.adapter.send(file)),
+        ("im:history", lambda: app.adapter.find(part(dm), time.time())),
+    ]:
+        with pytest.raises(Rejected) as caught:
+            await call()
+        assert fix in caught.value.fix
+
+
+async def test_a_channel_that_takes_no_files_is_not_closed(slack, app, channel):
+    slack.refuse("files.completeUploadExternal", "restricted_action")
+    with pytest.raises(Rejected) as caught:
+        await app.adapter.send(part(channel, "", files=(REPORT,)))
+    assert not isinstance(caught.value, ChatClosed)
 
 
 async def test_plain_text_stays_literal_when_sent_and_when_edited(slack, app, dm):

@@ -108,6 +108,8 @@ async def test_a_file_past_the_upload_limit_is_refused_without_a_call(telegram, 
         (400, "Bad Request: chat not found", ChatClosed),
         (400, "Bad Request: group chat was upgraded to a supergroup chat", ChatClosed),
         (400, "Logged out", TryLater),
+        (400, "Bad Request: FROZEN_METHOD_INVALID", TryLater),
+        (400, "Bad Request: PEER_FLOOD", TryLater),
         (401, "Unauthorized", TryLater),
         (403, "Forbidden: bot was blocked by the user", ChatClosed),
         (404, "Not Found", TryLater),
@@ -192,6 +194,21 @@ async def test_an_outage_does_not_make_a_file_gone(telegram, adapter, failure, r
     telegram.fail(method, status)
     assert not isinstance(await failure(adapter.download(ref, 5)), Rejected)
     assert await adapter.download(ref, 5) == b"12345"
+
+
+async def test_a_file_that_is_temporarily_unavailable_is_asked_for_again(
+    telegram, adapter, failure, ref
+):
+    said = "Bad Request: wrong file_id or the file is temporarily unavailable"
+    telegram.fail("getFile", 400, said)
+    assert type(await failure(adapter.download(ref, 5))) is TryLater
+    assert await adapter.download(ref, 5) == b"12345"
+
+
+async def test_an_uploads_rate_limit_is_one_though_it_comes_as_a_400(telegram, adapter, failure):
+    telegram.fail("sendDocument", 400, "Bad Request: too Many Requests: retry after 15")
+    error = await failure(adapter.send(part("", files=(File("a", "text/plain", b"a"),))))
+    assert (type(error), error.retry_after) == (TryLater, 15)
 
 
 async def test_a_rich_part_goes_as_text_and_entities_with_no_link_preview(telegram, adapter):
