@@ -228,6 +228,7 @@ class FakeDiscord(FakePlatform):
             raise ApiError(404, 10062, "Unknown interaction")
         if "answer" in press:
             raise ApiError(400, 40060, "Interaction has already been acknowledged.")
+        _require(press["type"] == 3 or params["type"] not in (6, 7))  # Those are for components.
         press["answer"] = params["type"]
         if params.get("with_response"):
             return {"interaction": {"id": press["id"], "type": press["type"]}}

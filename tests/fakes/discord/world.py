@@ -130,17 +130,27 @@ class World:
 
     def press(self, message, custom_id, user):
         channel = self.channels[message["channel_id"]]
+        data = {"component_type": 2, "custom_id": custom_id}
+        return self._interact(channel, user, type=3, message=self.view(message), data=data)
+
+    def slash(self, channel, user, name, options, files=()):
+        """Each of `files` is added as an option. It is (name, media type, bytes)."""
+        given = [self._signed(self.attachment(*file)) for file in files]
+        options = [*options, *({"name": "file", "type": 11, "value": f["id"]} for f in given)]
+        data = {"id": self.new_id(), "name": name, "type": 1, "options": options}
+        data["resolved"] = {"attachments": {file["id"]: file for file in given}}
+        return self._interact(channel, user, type=2, data=data)
+
+    def _interact(self, channel, user, **fields):
         press = {
             "id": self.new_id(),
             "application_id": self.bot["id"],
-            "type": 3,
             "version": 1,
             "token": uuid4().hex,
             "attachment_size_limit": 10 * 1024**2,
             "channel_id": channel["id"],
             "channel": channel,
-            "message": self.view(message),
-            "data": {"component_type": 2, "custom_id": custom_id},
+            **fields,
         }
         if "guild_id" in channel:
             press.update(guild_id=self.guild_id, member=self._member(user))

@@ -111,13 +111,13 @@ class Workspace:
         }
         return self._deliveries.add("interactive", payload)
 
-    def slash(self, channel, user, text):
+    def slash(self, channel, user, text, command="/turnkeeper"):
         payload = {
             "team_id": TEAM,
             "channel_id": channel,
             "user_id": user,
             "user_name": self.users[user].lower(),
-            "command": "/turnkeeper",
+            "command": command,
             "text": text,
             "trigger_id": self.new_id("trigger"),
         }

@@ -13,8 +13,11 @@ from turnkeeper_adapters.chat.discord.history import History
 from turnkeeper_adapters.kit import Json, child, children, number, string
 
 _HOUSEKEEPING = ("RESUMED", "GUILD_", "CHANNEL_", "THREAD_", "STAGE_", "VOICE_", "MESSAGE_DELETE")
-_PRESS = 3
-_NOTED = {"type": 6}  # Ends the button's spinner, and shows nothing.
+_COMMAND, _PRESS = 2, 3
+_NOTED = {
+    _PRESS: {"type": 6},  # Ends the button's spinner, and shows nothing.
+    _COMMAND: {"type": 4, "data": {"content": "Received.", "flags": 64}},  # Only its user sees it.
+}
 _PRESS_DEADLINE = 3.0
 
 
@@ -64,9 +67,9 @@ class Events:
                 if snowflake(child(data, "author")) != cursors.bot:
                     return self._unreadable(event, "an edit of an earlier message")
             case "INTERACTION_CREATE":
-                channel = await self._channel(data) if number(data, "type") == _PRESS else None
-                press = inbound.from_press(data, channel, cursors.bot) if channel else None
-                return press or self._unreadable(event, "an interaction that is not a press")
+                channel = await self._channel(data) if number(data, "type") in _NOTED else None
+                item = inbound.from_interaction(data, channel, cursors.bot) if channel else None
+                return item or self._unreadable(event, "an interaction of an unknown kind")
             case kind if not kind.startswith(_HOUSEKEEPING):
                 return self._unreadable(event, "an event of an unknown kind")
         return None
@@ -107,9 +110,11 @@ class Events:
     async def _answer_press(self, press: Json) -> None:
         path = f"/interactions/{snowflake(press)}/{quote(string(press, 'token'), safe='')}/callback"
         try:
-            await self._api.call("POST", path, json=_NOTED, deadline=_PRESS_DEADLINE)
+            await self._api.call("POST", path, json=_NOTED[press["type"]], deadline=_PRESS_DEADLINE)
         except PlatformError as error:  # It counts all the same, though its user sees it fail.
-            self._host.warn("a button press was not answered in time", reason=error.reason)
+            self._host.warn(
+                "a press or a slash command was not answered in time", reason=error.reason
+            )
 
     def _unreadable(self, event: Event, reason: str) -> Unreadable:
         # Under its own id, an edit would pass for a repeat of the message that it changes.

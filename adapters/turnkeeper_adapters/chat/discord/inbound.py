@@ -1,8 +1,8 @@
-"""Translating a message or a button press: who wrote, where, and whether it is for the bot."""
+"""Translating a message or an interaction: who wrote, where, and whether it is for the bot."""
 
 import re
 
-from turnkeeper import Command, Inbound, Unreadable
+from turnkeeper import Command, Inbound, Unreadable, well_formed
 from turnkeeper_adapters.chat.discord.api import made_at, snowflake
 from turnkeeper_adapters.chat.discord.cursors import Channel, Cursors
 from turnkeeper_adapters.chat.discord.files import remote_files
@@ -13,6 +13,8 @@ HAS_MESSAGES = (0, 2, 5, 13, *THREADS)
 """Types of a server's channels: text, voice, announcement, stage, and threads."""
 
 _SPOKEN = (0, 19)  # A plain message and a reply. The rest are Discord's own, such as "X joined".
+_TYPED_COMMAND = 1  # The others are entries in the menu of a user or a message.
+_SUBCOMMANDS, _FILE_OPTION = (1, 2), 11
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?(\d+)>[\s,:]*")
 _COMMAND = re.compile(rf"/({'|'.join(Command)})(\s|$)", re.IGNORECASE)
 
@@ -35,9 +37,6 @@ def from_message(message: Json, channel: Channel, cursors: Cursors) -> Inbound |
 
     names = {bot, *cursors.roles}
     text, files = _text(message), remote_files(message, channel.id)
-    if not text and not files:
-        reason = "content of an unknown kind"
-        return Unreadable(id=snowflake(message), chat=chat, scope=bot, reason=reason)
     if (mention := _LEADING_MENTION.match(text)) and mention[1] in names:
         text = text[mention.end() :]
     replied_to = child(message, "referenced_message")
@@ -59,9 +58,12 @@ def from_message(message: Json, channel: Channel, cursors: Cursors) -> Inbound |
     )
 
 
-def from_press(interaction: Json, channel: Channel, bot: str) -> Inbound | None:
+def from_interaction(interaction: Json, channel: Channel, bot: str) -> Inbound | None:
+    """A press, or a slash command that the operator has registered for the bot."""
     user = child(child(interaction, "member"), "user") or child(interaction, "user")
-    command = string(child(interaction, "data"), "custom_id")
+    data = child(interaction, "data")
+    command = string(data, "custom_id") or _as_typed(data)
+    files = list(child(child(data, "resolved"), "attachments").values())
     if not (snowflake(user) and command):
         return None
     return Inbound(
@@ -72,10 +74,26 @@ def from_press(interaction: Json, channel: Channel, bot: str) -> Inbound | None:
         user=snowflake(user),
         user_name=_name(user),
         text=command,
+        attachments=remote_files({**interaction, "attachments": files}, channel.id),
         in_group=channel.in_group,
         is_press=True,
         sent_at=made_at(interaction),
     )
+
+
+def _as_typed(command: Json) -> str:
+    """A lone option goes without its name, so that "/new text:hello" says "/new hello"."""
+    if number(command, "type") != _TYPED_COMMAND:
+        return ""
+    words, options = [f"/{string(command, 'name')}"], children(command, "options")
+    while options and number(options[0], "type") in _SUBCOMMANDS:
+        words.append(string(options[0], "name"))
+        options = children(options[0], "options")
+    values = [option for option in options if number(option, "type") != _FILE_OPTION]
+    for option in values:
+        label = f"{string(option, 'name')}: " if len(values) > 1 else ""
+        words.append(well_formed(f"{label}{option.get('value')}"))
+    return " ".join(words)
 
 
 def _name(user: Json) -> str | None:

@@ -123,7 +123,7 @@ class ClientApi:
     async def download(self, uri: str, max_bytes: int) -> bytes:
         """Always through our own homeserver, whichever server the URI names."""
         if not (match := _MXC.fullmatch(uri)):
-            raise Rejected("its address is not a Matrix one")
+            raise Rejected("its address is not a Matrix one" if uri else "it is encrypted")
         url = self._url("client", "v1", "media", "download", *match.groups())
         response = await self._rest.download(
             str(url),

@@ -11,7 +11,7 @@ from turnkeeper_adapters.kit import Json, child, field, number, string
 AUTOMATED = "org.matrix.msc1767.automated"
 """How a bot marks a message that should still notify people, as an m.notice does not (MSC3955)."""
 
-_TEXTS = ("m.text", "m.emote", "m.notice")
+_NOT_WRITTEN = ("", "m.key.verification.request", "m.server_notice")
 _FILES = ("m.file", "m.image", "m.audio", "m.video")
 _FALLBACK = re.compile(r"> (?:\* )?<@[^>\s]{1,255}> ?")
 _COMMAND = re.compile(rf"[/!]({'|'.join(Command)})(?=\s|$)", re.IGNORECASE)
@@ -23,14 +23,19 @@ class Identity(NamedTuple):
     """The display name, which may differ from room to room."""
 
 
+def is_written(content: Json) -> bool:
+    """Whether it is a person's message, and has not been deleted."""
+    return string(content, "msgtype") not in _NOT_WRITTEN and type(content.get("body")) is str
+
+
 def words_of(content: Json) -> tuple[str, str]:
     """The sender's own words, and the copy of a replied-to message that older clients put first."""
     kind, body = string(content, "msgtype"), string(content, "body")
     if kind == "m.location":
         return f"[location: {string(content, 'geo_uri') or body}]", ""
-    # Beside a file, the body is a caption only where the file has a name of its own.
-    has_caption = kind in _FILES and string(content, "filename") not in ("", body)
-    if kind not in _TEXTS and not has_caption:
+    # Beside a file, the body is a caption only where the file has a name of its own. Of a kind
+    # that is unknown, it is the text to show instead.
+    if kind in _FILES and string(content, "filename") in ("", body):
         return "", ""
     if "m.in_reply_to" not in child(content, "m.relates_to") or not _FALLBACK.match(body):
         return body, ""
@@ -41,13 +46,14 @@ def words_of(content: Json) -> tuple[str, str]:
 
 
 def files_of(content: Json) -> tuple[RemoteFile, ...]:
-    if string(content, "msgtype") not in _FILES or not (uri := string(content, "url")):
+    """An encrypted file has no `url`. It is kept, so that its sender hears why it is missing."""
+    if string(content, "msgtype") not in _FILES:
         return ()
     info = child(content, "info")
     file = RemoteFile(
         name=string(content, "filename") or string(content, "body") or "file",
         media_type=string(info, "mimetype") or "application/octet-stream",
-        ref=uri,
+        ref=string(content, "url"),
         size=number(info, "size"),
     )
     return (file,)

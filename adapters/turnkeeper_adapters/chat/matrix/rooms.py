@@ -11,12 +11,14 @@ from turnkeeper_adapters.chat.matrix.content import (
     files_of,
     for_bot,
     is_automated,
+    is_written,
     words_of,
 )
 from turnkeeper_adapters.kit import Json, child, moment, number, string
 
 Item: TypeAlias = Inbound | Unreadable
 
+_POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
 _ENCRYPTED = "encrypted"
 """The same id for all of a room's encrypted messages, so that only the first earns a notice."""
 
@@ -51,6 +53,8 @@ class Room:
             return [self._unreadable(event_id, "an edit of an earlier message")]
         if kind == "m.sticker":
             content = content | {"msgtype": "m.text", "body": f"[sticker: {_label(content)}]"}
+        elif kind in _POLLS and content:  # As an empty message, it earns its sender a notice.
+            content = content | {"msgtype": "m.text", "body": ""}
         elif kind != "m.room.message":
             return [self._unreadable(event_id, "an event that is not a message")]
         sent_at = moment(number(event, "origin_server_ts"), 1000)
@@ -59,9 +63,9 @@ class Room:
     async def _message(
         self, event_id: str, sender: str, content: Json, sent_at: float | None
     ) -> Item:
+        if not is_written(content):
+            return self._unreadable(event_id, "a deleted message, or one that no person wrote")
         (text, fallback), files = words_of(content), files_of(content)
-        if not (text or fallback or files):
-            return self._unreadable(event_id, "a deleted message, or content of an unknown kind")
         members = await self._joined_members()
         in_group = len(members) > 2
         thread, replied_to = _relations(content)

@@ -38,6 +38,8 @@ class SlackSettings(AdapterSettings):
     """The age of the oldest missed message that is still answered."""
     recheck: Duration = Field(default=300, gt=0)
     """The rest between two readings of history, which find what Slack failed to deliver."""
+    slash_command: str | None = Field(default=None, pattern=r"^/\S+$")
+    """The app's command that controls the gateway, if it is not "/turnkeeper"."""
 
 
 class SlackAdapter(Sender):
@@ -57,7 +59,9 @@ class SlackAdapter(Sender):
         self._api = WebApi(
             host, settings.base_url, settings.bot_token.get_secret_value(), "bot_token"
         )
-        self._receiver = Receiver(self._api, host, settings.catch_up, settings.recheck)
+        self._receiver = Receiver(
+            self._api, host, settings.catch_up, settings.recheck, settings.slash_command
+        )
         self._signing_secret = settings.signing_secret
         self._app_api: WebApi | None = None
         if token := settings.app_token:

@@ -9,6 +9,10 @@ from turnkeeper_adapters.chat.slack.text import mentions, readable
 from turnkeeper_adapters.kit import Json, child, children, moment, number, string
 
 _COMMANDS = {f"/{command}" for command in Command}
+_USUAL_NAME = "/turnkeeper"
+_ONLY_A_COMMAND = re.compile(
+    rf"{'|'.join(Command)}|(approve|deny|retry) [0-9a-f]{{6}}", re.IGNORECASE
+)
 _WRITTEN = {"", "bot_message", "file_share", "me_message", "thread_broadcast"}
 """The subtypes of a message that somebody wrote, as opposed to an edit or a notice."""
 _TS = re.compile(r"[0-9]{1,12}\.[0-9]{6}")
@@ -81,9 +85,9 @@ def translate(message: Json, channel: str, bot: Bot) -> Inbound | Unreadable | N
     )
 
 
-def interaction(payload: Json, bot: Bot) -> Inbound | Unreadable:
+def interaction(payload: Json, bot: Bot, own_name: str | None = None) -> Inbound | Unreadable:
     """A delivery that holds no message: a press, a slash command, or something unknown."""
-    if item := _press(payload, bot) or _slash_command(payload, bot):
+    if item := _press(payload, bot) or _slash_command(payload, bot, own_name):
         return item
     digest = sha256(ascii(payload).encode()).hexdigest()[:20]
     reason = "an event of an unknown kind"
@@ -118,22 +122,32 @@ def _press(payload: Json, bot: Bot) -> Inbound | None:
     )
 
 
-def _slash_command(payload: Json, bot: Bot) -> Inbound | None:
-    """Whatever the app calls its command, "/name stop" says "/stop"."""
+def _slash_command(payload: Json, bot: Bot, own_name: str | None) -> Inbound | None:
     channel, user = string(payload, "channel_id"), string(payload, "user_id")
     trigger = string(payload, "trigger_id")
     if not ("command" in payload and is_direct(channel) and user and trigger):
         return None
-    text = readable(string(payload, "text"), bot) or "help"
+    name, words = string(payload, "command"), readable(string(payload, "text"), bot)
     return Inbound(
         id=f"command-{trigger}",
         chat=channel,
         scope=bot.user,
         user=user,
         user_name=string(payload, "user_name") or None,
-        text=f"/{text}" if _is_command(f"/{text}") else text,
+        text=_as_typed(name, words, own_name),
         is_press=True,
     )
+
+
+def _as_typed(name: str, words: str, own_name: str | None) -> str:
+    """Under the gateway's own name "/name stop" says "/stop". Any other command keeps its name."""
+    if name.lower() == (own_name or _USUAL_NAME).lower():
+        words = words or "help"
+        return f"/{words}" if _is_command(f"/{words}") else words
+    # Unless the config says, the app may have any name for it.
+    if not (own_name or _is_command(name)) and _ONLY_A_COMMAND.fullmatch(words):
+        return f"/{words}"
+    return f"{name} {words}".rstrip()
 
 
 def _time_of(ts: str) -> float | None:
@@ -141,7 +155,7 @@ def _time_of(ts: str) -> float | None:
 
 
 def _is_command(text: str) -> bool:
-    return text[:16].lower().partition(" ")[0] in _COMMANDS
+    return "".join(text[:16].lower().split()[:1]) in _COMMANDS
 
 
 def _file(file: Json) -> RemoteFile:

@@ -28,17 +28,21 @@ _HOLD_LIVE = 2.0
 _LONGEST_WAIT = 120.0
 _UNHEARD = (Refusal.NOT_ADDRESSED, Refusal.NOT_ALLOWED, Refusal.FROM_BOT, Refusal.UNREADABLE)
 _USE_A_THREAD = (
-    "In a channel, each conversation is a thread, and a slash command cannot reach one. "
-    "Mention me in the thread, followed by /stop, /new, /retry, /status or /help."
+    "I did not act on that: in a channel, each conversation is a thread, and a slash command "
+    "cannot reach one. Mention me in the thread, followed by your words or by a command such as "
+    "/stop, /new, /retry, /status or /help."
 )
 
 
 class Receiver(CatchUp[Stream]):
-    def __init__(self, api: WebApi, host: ChatHost, catch_up: float, recheck: float) -> None:
+    def __init__(
+        self, api: WebApi, host: ChatHost, catch_up: float, recheck: float, command: str | None
+    ) -> None:
         super().__init__(host)
         self._api = api
         self._catch_up = catch_up
         self._recheck = recheck
+        self._command = command
         self._cursors = Cursors(host, api)
         self._details = Details(api)
         self._in_order = asyncio.Lock()
@@ -55,7 +59,7 @@ class Receiver(CatchUp[Stream]):
                 if message := events.message_in(payload):
                     await self._take_message(message, bot)
                 else:
-                    await self.host.accept([events.interaction(payload, bot)])
+                    await self.host.accept([events.interaction(payload, bot, self._command)])
         except BaseException:
             self._joined.clear()  # This one is now missing too.
             raise

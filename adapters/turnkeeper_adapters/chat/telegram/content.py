@@ -28,6 +28,8 @@ _DESCRIBED = {
     "checklist": ("title",),
     "game": ("title",),
     "invoice": ("title",),
+    "giveaway": ("prize_description",),
+    "giveaway_winners": ("prize_description",),
     "story": (),
     "paid_media": (),
 }

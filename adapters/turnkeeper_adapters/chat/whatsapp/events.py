@@ -15,8 +15,9 @@ _NOT_A_TURN = {
     "revoke": "the deletion of an earlier message",
     "reaction": "a reaction",
     "system": "a change of number or identity",
-    "unsupported": "a kind of message that the Cloud API does not pass on",
+    "request_welcome": "the opening of a chat",
 }
+"""Any other kind that cannot be read goes on as an empty message, so that its sender is told."""
 # WhatsApp marks no albums, so any files that one person sends close together count as one.
 _ALBUM = "files"
 
@@ -83,8 +84,7 @@ def _message(batch: Batch, message: Json, person: people.Person) -> None:
         batch.unreadable(message, "a message with no id or no sender")
     elif group := string(message, "group_id"):
         batch.unreadable(message, "a message in a group", group, message_id)
-    elif not (text or file):
-        reason = _NOT_A_TURN.get(string(message, "type"), "content of an unknown kind")
+    elif reason := _NOT_A_TURN.get(string(message, "type")):
         batch.unreadable(message, reason, person.chat, message_id)
     else:
         seconds = string(message, "timestamp")[:12]

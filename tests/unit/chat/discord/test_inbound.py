@@ -65,7 +65,6 @@ async def test_what_is_no_message_is_recorded_and_blocks_nothing(fake, world, st
     def act():
         channel = world.channel()
         world.edit(world.say(channel, "Ann joined", type=7), "changed")
-        world.say(channel, "", poll={})
         fake.gateway.dispatch("SOMETHING_NEW", {})
         fake.gateway.dispatch("INTERACTION_CREATE", {"type": 2})
         for junk in ([], {"id": 5, "channel_id": "../x"}, {"id": "9" * 5000, "channel_id": "1"}):
@@ -73,7 +72,28 @@ async def test_what_is_no_message_is_recorded_and_blocks_nothing(fake, world, st
         fake.gateway.dispatch("MESSAGE_CREATE", {"id": "1", "channel_id": "1", "guild_id": "1"})
         fake.gateway.links[0].put_raw("not JSON")
 
-    assert [type(item) for item in await stored(act)] == [Unreadable] * 9
+    assert [type(item) for item in await stored(act)] == [Unreadable] * 8
+
+
+async def test_what_cannot_be_read_is_an_empty_message_and_so_earns_a_notice(world, stored):
+    [item] = await stored(lambda: world.say(world.dm(), "", poll={}))
+    assert (item.text, item.addressed) == ("", True)
+
+
+async def test_a_slash_command_keeps_its_name_its_options_and_its_files(world, adapter, stored):
+    dm, commands = world.dm(), []
+    [ann] = dm["recipients"]
+    title = {"name": "title", "type": 3, "value": "a printer"}
+    new = {"name": "new", "type": 1, "options": [title, {"name": "floor", "type": 4, "value": 2}]}
+
+    def act():
+        commands.append(world.slash(dm, ann, "new", [title], [("a.txt", "text/plain", b"abc")]))
+        commands.append(world.slash(dm, ann, "ticket", [new]))
+
+    first, second = await stored(act)
+    assert (first.text, second.text) == ("/new a printer", "/ticket new title: a printer floor: 2")
+    assert await adapter.download(first.attachments[0].ref, 3) == b"abc"
+    assert [command["answer"] for command in commands] == [4, 4]
 
 
 async def test_a_press_is_answered_only_once_it_is_stored(fake, world, host, adapter, listening):

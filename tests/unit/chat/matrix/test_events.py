@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.fakes.matrix import ALICE, BOB, BOT, EVE
-from turnkeeper import RemoteFile, Unreadable
+from turnkeeper import Rejected, RemoteFile, Unreadable
 
 MENTION = {"m.mentions": {"user_ids": [BOT]}}
 PILL = f'<a href="https://matrix.to/#/{BOT.replace("@", "%40")}">Turn Keeper</a>'
@@ -95,6 +95,19 @@ async def test_a_voice_note_a_caption_a_place_and_a_sticker(room, host, listenin
         ("[location: geo:51.5,0.1]", ()),
         ("[sticker: a cat]", ()),
     ]
+
+
+async def test_what_is_partly_or_wholly_unreadable_is_not_met_with_silence(
+    room, host, listening, adapter
+):
+    async with listening():
+        room.say(ALICE, "we won", msgtype="nic.custom.confetti")
+        room.add(ALICE, "org.matrix.msc3381.poll.start", {"org.matrix.msc3381.poll.start": {}})
+        room.say(ALICE, "look", msgtype="m.image", filename="a.png", file={"url": "mxc://a/b"})
+    assert [message.text for message in host.messages] == ["we won", "", "look"]
+    [file] = host.messages[-1].attachments
+    with pytest.raises(Rejected, match="encrypted"):
+        await adapter.download(file.ref, 100)
 
 
 async def test_notices_and_another_gateways_answers_are_from_bots(room, host, listening):

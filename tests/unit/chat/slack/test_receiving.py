@@ -45,6 +45,7 @@ async def test_a_direct_message_is_in_line_unless_it_was_threaded(slack, app, dm
         (f"<@{BOT}|keeper> hi", "hi", True),
         (f"ask {MENTION} or <@U9> <!here>", "ask @keeper or @U9 @here", True),
         (" /new", "/new", True),
+        (" /new\nan order", "/new\nan order", True),
         ("/usr/bin is full", "/usr/bin is full", False),
         (f"&lt;@{BOT}&gt; &amp;lt;", f"<@{BOT}> &lt;", False),
         ("<#C1|dev> <https://a.b?c&amp;d|doc>", "#dev doc (https://a.b?c&d)", False),
@@ -114,6 +115,29 @@ async def test_a_press_and_a_slash_command_become_commands(slack, app, host, cha
         ("what is 1 < 2", dm, None),
     ]
     assert "Mention me in the thread" in in_channel.reply["text"]
+
+
+@pytest.mark.parametrize(
+    ("own", "typed", "read"),
+    [
+        (None, "/ticket new printer", "/ticket new printer"),
+        (None, "/ticket", "/ticket"),
+        (None, "/new order for 2 pizzas", "/new order for 2 pizzas"),
+        (None, "/new status", "/new status"),
+        (None, "/stop", "/stop"),
+        (None, "/turnkeeper new\torder", "/new\torder"),
+        (None, "/renamed stop", "/stop"),
+        (None, "/renamed approve 7f3a9c", "/approve 7f3a9c"),
+        ("/ask", "/ticket new", "/ticket new"),
+        ("/ask", "/ask new order", "/new order"),
+    ],
+)
+async def test_a_slash_command_keeps_its_name_and_its_words(slack, app, dm, ann, own, typed, read):
+    await app.start(**{"slash_command": own} if own else {})
+    name, _, words = typed.partition(" ")
+    slack.workspace.slash(dm, ann, words, name)
+    await slack.settled()
+    assert app.texts == [read]
 
 
 @contextmanager

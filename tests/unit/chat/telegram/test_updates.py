@@ -109,6 +109,7 @@ async def test_files_are_named_and_left_on_the_platform(telegram, read):
         ({"location": {}, "venue": {"title": "Café", "address": "A 1"}}, "[venue: Café, A 1]"),
         ({"contact": {"first_name": "Ada", "phone_number": "+1"}}, "[contact: Ada, +1]"),
         ({"story": {"id": 1}}, "[story]"),
+        ({"giveaway": {"winner_count": 1, "prize_description": "A cup"}}, "[giveaway: A cup]"),
     ],
 )
 async def test_what_has_no_words_is_described(telegram, read, content, text):

@@ -93,13 +93,22 @@ async def test_another_numbers_traffic_is_recorded_once_and_not_acted_on(endpoin
 
 async def test_what_is_no_message_for_us_is_acknowledged_and_recorded(endpoint, fake, host, ann):
     fake.write(ann, "reaction", {"message_id": "wamid.1", "emoji": "👍"})
-    fake.write(ann, "hologram", {"caption": "private"})
+    fake.write(ann, "request_welcome", None)
     fake.write_text(ann, "private", group_id="Y2FwaV9ncm91cA")
     fake.webhooks.push({"id": "1", "changes": [{"field": "account_update", "value": {}}]})
     await endpoint.deliver()
     assert await endpoint.post([]) == 200
     assert [type(item) for item in host.items] == [Unreadable] * 5
     assert "private" not in repr((host.items, host.state))
+
+
+async def test_what_cannot_be_read_is_an_empty_message_and_so_earns_a_notice(
+    endpoint, fake, host, ann
+):
+    fake.write(ann, "unsupported", {"type": "poll_creation"})
+    fake.write(ann, "hologram", {"caption": "private"})
+    await endpoint.deliver()
+    assert [(message.text, message.user) for message in host.messages] == [("", ann.user_id)] * 2
 
 
 def _spoiled(value):
