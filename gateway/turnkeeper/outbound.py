@@ -1,14 +1,130 @@
-"""The one HTTP client through which every platform and agent is called."""
+"""The one HTTP client through which every platform and agent is called, and its proxies.
+
+aiohttp's `trust_env` is not used: it costs each request two threads' work, and sends the logins
+in `.netrc`.
+"""
+
+import asyncio
+import logging
+from base64 import b64encode
+from collections.abc import Mapping
+from functools import lru_cache
+from ipaddress import ip_address, ip_network
+from typing import Any
+from urllib.request import getproxies_environment
 
 import aiohttp
+from aiohttp import ClientHandlerType, ClientRequest, ClientResponse, ClientTimeout, hdrs
+from aiohttp.connector import Connection
+from yarl import URL
 
 _CONNECT_DEADLINE = 10
+_LOOPBACK = ("localhost", "127.0.0.0/8", "::1", "0.0.0.0", "::")
+_EVEN_LOOPBACK = "<-loopback>"  # As Chromium spells it.
+_ROUTES_KEPT = 256
+
+
+class ProxyRefused(aiohttp.ClientProxyConnectionError):
+    """The proxy gave no tunnel. Like its kin, it shows in health by its name alone."""
+
+
+class ProxyLoginRefused(ProxyRefused):
+    """The proxy wants a login, or another one."""
 
 
 def http_client() -> aiohttp.ClientSession:
+    proxies = Proxies(getproxies_environment())
     # aiohttp's defaults would cap all turns at 100 connections, and each at five minutes.
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_DEADLINE),
+        connector=(_ProxyConnector if proxies else aiohttp.TCPConnector)(limit=0),
+        timeout=ClientTimeout(total=None, connect=_CONNECT_DEADLINE),
         cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=(proxies.route,) if proxies else (),
     )
+
+
+class Proxies:
+    """`variables` has the values of HTTP_PROXY, HTTPS_PROXY and NO_PROXY, as "http" and so on."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._plain, self._secure = (_proxy_url(name, variables) for name in ("http", "https"))
+        self._exempt = variables.get("no", "").lower().replace(",", " ").split()
+        if _EVEN_LOOPBACK not in self._exempt:  # A proxy's loopback is not ours.
+            self._exempt += _LOOPBACK
+        self._is_direct = lru_cache(_ROUTES_KEPT)(self._is_exempt)
+
+    def __bool__(self) -> bool:
+        return bool(self._plain or self._secure)
+
+    def choose(self, url: URL) -> URL | None:
+        proxy = self._secure if url.scheme in ("https", "wss") else self._plain
+        return None if self._is_direct((url.raw_host or "").rstrip("."), url.port) else proxy
+
+    async def route(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
+        if (proxy := self.choose(request.url)) is None:
+            return await send(request)
+        # In a tunnel the login goes with CONNECT, and must not reach the other end.
+        login = _login(proxy)
+        request.update_proxy(proxy.origin(), None, login if request.is_ssl() else None)
+        if request.is_ssl():
+            return await send(request)
+        request.headers.update(login)
+        response = await send(request)
+        if response.status == 407:
+            response.close()
+            raise ProxyLoginRefused(request.connection_key, OSError())
+        return response
+
+    def _is_exempt(self, host: str, port: int | None) -> bool:
+        return any(
+            _covers(entry, host) or _covers(entry.removesuffix(f":{port}"), host)
+            for entry in self._exempt
+        )
+
+
+def _covers(entry: str, host: str) -> bool:
+    try:
+        return ip_address(host) in ip_network(entry.strip("[]"), strict=False)
+    except ValueError:
+        return entry == "*" or f".{host}".endswith(f".{entry.lstrip('*.')}")
+
+
+def _proxy_url(scheme: str, variables: Mapping[str, str]) -> URL | None:
+    if not (value := variables.get(scheme, "").strip()):
+        return None
+    try:
+        url = URL(value if "://" in value else f"http://{value}")
+        if url.scheme in ("http", "https") and url.host and url.port:
+            return url
+    except ValueError:
+        pass
+    # The variable may be meant for other programs, so it does not stop this one.
+    logging.getLogger("turnkeeper").warning(
+        "%s_PROXY is ignored: write it like http://proxy.example:3128", scheme.upper()
+    )
+    return None
+
+
+def _login(proxy: URL) -> dict[str, str]:
+    if proxy.user is None and proxy.password is None:
+        return {}
+    pair = f"{proxy.user or ''}:{proxy.password or ''}"
+    return {hdrs.PROXY_AUTHORIZATION: f"Basic {b64encode(pair.encode()).decode()}"}
+
+
+class _ProxyConnector(aiohttp.TCPConnector):
+    """Whatever fails before the tunnel is up has sent nothing, and aiohttp does not say so."""
+
+    async def connect(self, req: ClientRequest, traces: Any, timeout: ClientTimeout) -> Connection:
+        if req.proxy is None:
+            return await super().connect(req, traces, timeout)
+        try:
+            async with asyncio.timeout(timeout.sock_connect or _CONNECT_DEADLINE):
+                return await super().connect(req, traces, timeout)
+        except aiohttp.ClientConnectorError:
+            raise
+        except (aiohttp.ClientError, ConnectionError) as error:
+            status = error.status if isinstance(error, aiohttp.ClientHttpProxyError) else None
+            # tinyproxy answers a wrong login with 401.
+            kind = ProxyLoginRefused if status in (401, 407) else ProxyRefused
+            raise kind(req.connection_key, OSError()) from None

@@ -2,39 +2,18 @@
 
 import asyncio
 import json
-import shutil
-import subprocess
 from contextlib import asynccontextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import aiohttp
-from filelock import FileLock
 
 from tests.e2e.harness import eventually
-from tests.fakes.redis.server import free_port, installed
-
-_PREFIX = Path(__file__).parents[3] / ".cache" / "prometheus"
+from tests.fakes.redis.server import free_port
+from tests.real.programs.debian import debian_program
 
 
 def program(name):
-    """From the PATH, or else unpacked from Debian's package: conda-forge's has no promtool."""
-    if found := shutil.which(name):
-        return found
-    path = _PREFIX / "usr" / "bin" / name
-    _PREFIX.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{_PREFIX}.lock"):
-        for package in ("prometheus", "promtool"):  # Apart since Debian 13.
-            if not path.exists():
-                _unpack(package)
-    return path
-
-
-def _unpack(package):
-    with TemporaryDirectory() as folder:
-        subprocess.run([installed("apt-get"), "download", package], cwd=folder, check=True)
-        [archive] = Path(folder).glob("*.deb")
-        subprocess.run(["dpkg-deb", "--extract", archive, _PREFIX], check=True)
+    """conda-forge's package has no promtool, and since Debian 13 that is a package of its own."""
+    return debian_program(name, "prometheus", "promtool")
 
 
 class Prometheus:
