@@ -121,3 +121,24 @@ class FakeOpenAI(ScriptedServer):
             )
         else:
             await super()._behave(behaviour, call)
+
+
+class FakeAzure(FakeOpenAI):
+    """One deployment, "prod". The list of models is of those that could be deployed."""
+
+    def __init__(self, root, api_key):
+        super().__init__(api_key=api_key)
+        self.path = f"{root}/chat/completions"
+        self.models = ["gpt-4o", "gpt-4o-mini"]
+
+    def _other_routes(self):
+        return [web.get(f"/openai{version}/models", self._list_models) for version in ("", "/v1")]
+
+    def _refuses(self, headers):
+        return headers.get("api-key") != self.api_key
+
+    async def _behave(self, behaviour, call):
+        if "/deployments/" in self.path or call.body["model"] == "prod":
+            await super()._behave(behaviour, call)
+        else:
+            await call.error(404, "The API deployment does not exist.", "DeploymentNotFound")

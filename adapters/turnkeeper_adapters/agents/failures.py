@@ -1,4 +1,4 @@
-"""What each failure of an HTTP call means for a turn: wait, try again, or give up."""
+"""What follows each failure of a call: wait, try again, or give up."""
 
 from asyncio import timeout
 from collections.abc import AsyncIterator
@@ -11,20 +11,22 @@ from turnkeeper import (
     TRANSPORT_ERRORS,
     AgentError,
     AgentUnavailable,
+    BadInput,
+    parse_json,
     retry_after,
-    well_formed,
 )
+from turnkeeper_adapters.agents.refusals import Meaning, Said, as_detail, read_refusal
 
-_DETAIL_CHARS = 2000
+_ERROR_BODY_DEPTH = 32
 _ERROR_BODY_BYTES = 64 * 1024
 _ERROR_BODY_DEADLINE = 5
 _CALL_DEADLINE = 30
 
 
-def as_detail(said: str | bytes) -> str:
-    """An agent's own words, made fit to store."""
-    text = said.decode(errors="replace") if isinstance(said, bytes) else said
-    return well_formed(text.strip()[:_DETAIL_CHARS])
+class Misfit(AgentError):
+    """A refusal that a lighter request may not meet. `meaning` is None if that is only a guess."""
+
+    meaning: Meaning | None = None
 
 
 def unusable(cause: str) -> AgentError:
@@ -48,29 +50,79 @@ def transport_failure(error: Exception) -> AgentError | AgentUnavailable:
     return AgentError(f"the connection to the agent broke ({kind})", retry=True)
 
 
-def status_failure(
-    response: ClientResponse, detail: str, code: str = ""
+def refused(
+    said: Said, reason: str, *, retry: bool, taken: bool = True, wait: float | None = None
 ) -> AgentError | AgentUnavailable:
-    """The failure that a status other than 2xx stands for. `code` must be safe to log."""
-    status = response.status
-    reason = f"the agent answered HTTP {status}" + (f" ({code})" if code else "")
-    if status in (429, 503):
-        return AgentUnavailable(reason, retry_after=retry_after(response.headers))
+    """What follows a refusal. `retry` is for one whose meaning is not known."""
+    detail = said.message
+    match meaning := said.meaning:
+        case Meaning.OVERLOADED:
+            return AgentUnavailable(reason, retry_after=wait, taken=taken)
+        case Meaning.TOO_LARGE:
+            reason = f"{reason}: the request does not fit"
+            misfit = Misfit(reason, detail=detail, declined="too_large")
+        case Meaning.UNREADABLE_FILE:
+            misfit = Misfit(reason, retry=retry, detail=detail)
+        case Meaning.FILTERED:
+            reason = f"{reason}: a content filter blocked it"
+            return AgentError(reason, detail=detail, declined="filtered")
+        case Meaning.OUT_OF_TOKENS:
+            reason = f"{reason}: it reached its limit of tokens"
+            return AgentError(reason, detail=detail, declined="out_of_tokens")
+        case Meaning.NO_QUOTA:
+            return AgentError(f"{reason}: the account needs more credit or quota", detail=detail)
+        case Meaning.BAD_SETTING:
+            fix = ": check `api_key` and `headers`" if said.status == 401 else ""
+            return AgentError(reason + fix, detail=detail)
+        case None:
+            return AgentError(reason, retry=retry, detail=detail)
+    misfit.meaning = meaning
+    return misfit
+
+
+def bounded(failure: AgentError | AgentUnavailable) -> AgentError:
+    """For a refusal after output. Output renews a turn's age, so waiting might never end."""
+    if isinstance(failure, AgentUnavailable):
+        return after_start(failure)
+    return AgentError(
+        failure.reason, retry=failure.retry, detail=failure.detail, declined=failure.declined
+    )
+
+
+async def read_said(response: ClientResponse) -> Said:
+    body = await _read_error_body(response)
+    try:
+        said = read_refusal(parse_json(body, _ERROR_BODY_DEPTH))
+    except BadInput:
+        said = Said(as_detail(body))
+    return said._replace(status=response.status)
+
+
+def status_failure(
+    response: ClientResponse, said: Said, about: str = ""
+) -> AgentError | AgentUnavailable:
+    """The failure that a status other than 2xx stands for."""
+    status, about = response.status, about or next(iter(said.codes), "")
+    reason = f"the agent answered HTTP {status}" + (f" ({about})" if about else "")
     if status < 400:
         return AgentError(
             f"{reason}, a redirect, which is not followed: configure the URL that it leads to",
             detail=as_detail(response.headers.get("Location", "")),
         )
-    return AgentError(reason, retry=status == 408 or status >= 500, detail=detail)
+    return refused(
+        said,
+        reason,
+        retry=status == 408 or status >= 500,
+        taken=status not in (429, 503, 529),
+        wait=retry_after(response.headers),
+    )
 
 
-async def raise_for_status(response: ClientResponse, code: str = "") -> None:
-    if response.status < 300:
-        return
-    failure = status_failure(response, as_detail(await read_error_body(response)), code)
-    if response.status == 401 and isinstance(failure, AgentError):
-        raise AgentError(f"{failure.reason}: check `api_key` and `headers`", detail=failure.detail)
-    raise failure
+async def raise_for_status(response: ClientResponse, about: str = "") -> None:
+    if response.status >= 300:
+        failure = status_failure(response, await read_said(response), about)
+        # After a 5xx the work may have begun, so only the engine may send it again.
+        raise bounded(failure) if response.status >= 500 and type(failure) is Misfit else failure
 
 
 @asynccontextmanager
@@ -84,7 +136,7 @@ async def deadline(call: str) -> AsyncIterator[None]:
         raise AgentError(reason, retry=True) from None
 
 
-async def read_error_body(response: ClientResponse) -> bytes:
+async def _read_error_body(response: ClientResponse) -> bytes:
     """As much of it as comes soon. A huge, stalled or cut body must not hide the status."""
     body = b""
     with suppress(*TRANSPORT_ERRORS):

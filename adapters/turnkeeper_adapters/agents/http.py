@@ -1,8 +1,10 @@
 """An agent behind one URL, which answers a POST with JSON or with a stream of events."""
 
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 
 import msgspec
+from aiohttp import ClientResponse
 from pydantic import Field
 
 from turnkeeper import (
@@ -19,11 +21,13 @@ from turnkeeper import (
 )
 from turnkeeper_adapters.agents.endpoint import ApiKey, Endpoint, Headers
 from turnkeeper_adapters.agents.failures import (
+    Misfit,
     after_start,
     cut_short,
     deadline,
     raise_for_status,
 )
+from turnkeeper_adapters.agents.fitting import lighter
 from turnkeeper_adapters.agents.sse import EVENT_STREAM, EventFramer
 from turnkeeper_adapters.agents.wire import read_answer, read_event
 
@@ -53,27 +57,44 @@ class HttpAgent:
         if url := settings.approval_url:
             self._approvals = Endpoint(host, url, settings.api_key, settings.headers)
         self._limits = host.limits
+        self._latest_status = 0
 
     async def run(self, request: TurnRequest) -> AsyncGenerator[AgentEvent, None]:
         max_bytes, max_depth = self._limits.body, self._limits.json_depth
-        async with self._endpoint.post(_encode(request)) as response:
-            await raise_for_status(response)
-            if response.status == 204:
-                yield Silent()
-            elif response.content_type != EVENT_STREAM:
-                for part in read_answer(
-                    parse_json(await read_body(response, max_bytes), max_depth)
-                ):
-                    yield part
-            else:
-                framer = EventFramer(max_bytes)
-                while chunk := await response.content.readany():
-                    for data in framer.feed(chunk):
-                        event = read_event(parse_json(data, max_depth)) if data else Alive()
-                        if event is None:
-                            return
-                        yield event
-                raise cut_short()
+        while True:
+            async with self._endpoint.post(_encode(request)) as response:
+                self._latest_status = response.status
+                try:
+                    await raise_for_status(response)
+                except Misfit as refusal:
+                    request = lighter(request, refusal)
+                    continue
+                if response.status == 204:
+                    yield Silent()
+                elif response.content_type != EVENT_STREAM:
+                    whole = parse_json(await read_body(response, max_bytes), max_depth)
+                    for part in read_answer(whole):
+                        yield part
+                else:
+                    async with aclosing(self._stream(response)) as events:
+                        async for event in events:
+                            yield event
+                return
+
+    async def _stream(self, response: ClientResponse) -> AsyncGenerator[AgentEvent, None]:
+        framer, max_depth = EventFramer(self._limits.body), self._limits.json_depth
+        has_output = False
+        try:
+            while chunk := await response.content.readany():
+                for data in framer.feed(chunk):
+                    event = read_event(parse_json(data, max_depth)) if data else Alive()
+                    if event is None:
+                        return
+                    has_output = has_output or not isinstance(event, Alive)
+                    yield event
+        except AgentUnavailable as error:
+            raise after_start(error) if has_output else error from None
+        raise cut_short()
 
     async def decide(self, request: TurnRequest, ask_id: str, *, approved: bool) -> None:
         decision = {
@@ -90,8 +111,11 @@ class HttpAgent:
             raise after_start(error) from None
 
     async def check(self) -> str:
-        """OPTIONS starts no turn. Frameworks differ in how they refuse it, so most answers do."""
+        """OPTIONS starts no turn. Frameworks differ in how they refuse it, so most answers do.
+
+        One that is also the answer to the latest turn is about the URL, and not about OPTIONS.
+        """
         async with deadline("OPTIONS"), self._endpoint.request("OPTIONS") as response:
-            if response.status in (401, 502, 503, 504):
+            if response.status in (401, 502, 503, 504, 529, self._latest_status):
                 await raise_for_status(response)
             return f"connected, without starting a turn (HTTP {response.status} to OPTIONS)"

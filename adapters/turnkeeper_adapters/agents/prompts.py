@@ -9,10 +9,20 @@ CUT_AT_LENGTH = "[This answer was cut off at the model's length limit.]"
 
 IMAGES = frozenset({"image/gif", "image/jpeg", "image/png", "image/webp"})
 """Models refuse a whole request for one image of another type."""
+_TEXT_SUBTYPES = frozenset({"javascript", "json", "ndjson", "sh", "sql", "toml", "xml", "yaml"})
 
 
 def bare_media_type(file: File) -> str:
     return file.media_type.partition(";")[0].strip().lower()
+
+
+def is_text(media_type: str) -> bool:
+    kind, _, subtype = media_type.partition("/")
+    return kind == "text" or subtype.rpartition("+")[2].removeprefix("x-") in _TEXT_SUBTYPES
+
+
+def unshown(file: File) -> str:
+    return f"[Attached file: {file.name} ({bare_media_type(file)}). Its content cannot be shown.]"
 
 
 def in_reply_to(quoted: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from turnkeeper import (
     AgentError,
     AgentEvent,
+    AgentUnavailable,
     Alive,
     Ask,
     Committed,
@@ -17,7 +18,8 @@ from turnkeeper import (
     is_blank,
     well_formed,
 )
-from turnkeeper_adapters.agents.failures import as_detail, unusable
+from turnkeeper_adapters.agents.failures import bounded, refused, unusable
+from turnkeeper_adapters.agents.refusals import Meaning, Said, as_detail, as_status, loggable
 
 
 def read_answer(answer: object) -> list[AgentEvent]:
@@ -54,8 +56,7 @@ def read_event(event: object) -> AgentEvent | None:
         case "silent":
             return Silent()
         case "error":
-            said = str(event.get("message") or "")
-            raise AgentError("the agent reported an error", detail=as_detail(said))
+            raise _reported(event)
         case _:
             return Alive()
 
@@ -70,6 +71,16 @@ def read_file(file: object) -> File:
         _string(file, "media_type", default="application/octet-stream"),
         _bytes(file.get("data")),
     )
+
+
+def _reported(event: dict[str, Any]) -> AgentError | AgentUnavailable:
+    code, reason = event.get("code"), "the agent reported an error"
+    said = Said(as_detail(str(event.get("message") or "")), loggable(code), as_status(code))
+    # Only the agent knows that it is safe to run again, so its words alone never bring that about.
+    if said.meaning is Meaning.OVERLOADED and said._replace(message="").meaning is None:
+        return AgentError(reason, detail=said.message)
+    failure = refused(said, reason, retry=False)
+    return failure if isinstance(failure, AgentUnavailable) else bounded(failure)
 
 
 def _read_ask(event: dict[str, Any]) -> Ask:

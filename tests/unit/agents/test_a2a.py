@@ -380,6 +380,45 @@ async def test_check_reads_the_card_and_tries_the_key(host, server):
         await check(api_key="k")
 
 
+async def test_checks_leave_a_running_turn_alone(chat, server):
+    server.behaviour = slow
+    running = asyncio.create_task(chat.say())
+    await server.until(lambda: server.hanging)
+    await asyncio.gather(chat.agent.check(), chat.agent.check())
+    server.release()
+    assert await running == "one two"
+    assert len(server.jobs) == 1
+
+
+@pytest.mark.parametrize("code", [429, 503])
+async def test_overload_as_an_error_code_is_waited_for(chat, server, code):
+    server.refuse = lambda rpc: code
+    with pytest.raises(AgentUnavailable):
+        await chat.say()
+
+
+async def test_a_file_of_a_type_that_the_agent_refuses_is_named_instead(chat, server):
+    server.refuse = lambda rpc: "raw" in rpc["params"]["message"]["parts"][-1] and -32005
+    answer = await chat.say("look", attachments=(PNG,))
+    assert answer == "re: look\n\n[Attached file: a.png (image/png). Its content cannot be shown.]"
+
+
+@pytest.mark.parametrize(
+    ("words", "declined"), [("prompt is too long: 9 > 8", "too_large"), ("Overloaded", None)]
+)
+async def test_a_failed_task_is_read_by_its_words_and_never_sent_again(
+    chat, server, words, declined
+):
+    async def fails(job):
+        await job.begin()
+        await job.failed(job.words(words))
+
+    server.behaviour = fails
+    with pytest.raises(AgentError) as caught:
+        await chat.say(history=(HistoryEntry("user", "earlier"),))
+    assert (caught.value.declined, caught.value.retry, len(server.jobs)) == (declined, False, 1)
+
+
 async def test_a_url_with_no_agent_says_so(host):
     async with ScriptedServer(None) as other:
         with pytest.raises(AgentError, match="no card"):

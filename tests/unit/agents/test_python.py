@@ -1,5 +1,6 @@
 import asyncio
 import functools
+import inspect
 import sys
 
 import pytest
@@ -138,12 +139,30 @@ async def test_anything_else_fails_with_the_cause(host, build, item, cause):
     assert cause in (await failure_of(build(host, item))).reason
 
 
-@pytest.mark.parametrize("kind", [ValueError, SystemExit, asyncio.CancelledError])
+@pytest.mark.parametrize("kind", [ValueError, SystemExit, BaseException, asyncio.CancelledError])
 @pytest.mark.parametrize("build", [returning, yielding])
 async def test_an_exception_is_named_and_its_message_is_only_detail(host, build, kind):
     error = await failure_of(build(host, kind("private")))
     assert (error.reason, error.retry) == (f"the agent raised {kind.__name__}", False)
     assert error.detail.startswith("private (test_python.py, line ")
+
+
+async def test_only_the_agents_own_tasks_are_wrapped_and_the_programs_factory_makes_all(host):
+    loop, made = asyncio.get_running_loop(), []
+
+    def factory(loop, work, **options):
+        made.append(work)
+        return asyncio.Task(work, loop=loop, **options)
+
+    async def answer(request):
+        asyncio.create_task(never_started := asyncio.sleep(0)).cancel()
+        assert await asyncio.create_task(asyncio.sleep(0, "a result")) == "a result"
+        return inspect.getcoroutinestate(never_started)
+
+    loop.set_task_factory(factory)
+    assert await text_of(host.build(PythonAgent, target=answer)) == inspect.CORO_CLOSED
+    await asyncio.create_task(own := asyncio.sleep(0))
+    assert (len(made), made[-1]) == (3, own)
 
 
 @pytest.mark.parametrize("error", [AgentError("mine", retry=True), AgentUnavailable("busy")])

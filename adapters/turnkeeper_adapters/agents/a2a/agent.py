@@ -24,7 +24,9 @@ from turnkeeper_adapters.agents.a2a.progress import Progress
 from turnkeeper_adapters.agents.a2a.search import find_by_message, find_task
 from turnkeeper_adapters.agents.a2a.wire import INPUT_REQUIRED, Task, Update
 from turnkeeper_adapters.agents.endpoint import ApiKey, Headers
-from turnkeeper_adapters.agents.failures import after_start, cut_short
+from turnkeeper_adapters.agents.failures import Misfit, after_start, bounded, cut_short
+from turnkeeper_adapters.agents.fitting import lighter
+from turnkeeper_adapters.agents.refusals import Meaning
 
 _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 2.0
@@ -108,16 +110,21 @@ class A2AAgent:
             progress.question = Question.of(waiting)
             for event in progress.take(Update(task=waiting)):
                 yield event
-        try:
-            async with aclosing(self._post(request, context_id, progress)) as events:
-                async for event in events:
-                    yield event
-        except _ContextRefused:
-            # The old context counts as lost only once a new one is accepted.
-            progress.forget_task()
-            async with aclosing(self._post(request, "", progress)) as events:
-                async for event in events:
-                    yield event
+        while True:
+            try:
+                async with aclosing(self._post(request, context_id, progress)) as events:
+                    async for event in events:
+                        yield event
+                return
+            except _ContextRefused:
+                # The old context counts as lost only once a new one is accepted.
+                progress.forget_task()
+                context_id = ""
+            except Misfit as refusal:
+                # Within a context no history is sent, so none can be left out.
+                if context_id and refusal.meaning is Meaning.TOO_LARGE:
+                    raise
+                request = lighter(request, refusal)
 
     async def _post(
         self, request: TurnRequest, context_id: str, progress: Progress
@@ -135,6 +142,8 @@ class A2AAgent:
             if context_id and not is_taken and error.code in (INVALID_PARAMS, TASK_NOT_FOUND):
                 raise _ContextRefused from None
             raise
+        except Misfit as error:
+            raise bounded(error) if is_taken else error from None
         except AgentError as error:
             if not (is_taken and error.retry):  # Else only the stream broke, and the task goes on.
                 raise
@@ -160,7 +169,8 @@ class A2AAgent:
         pause = _FIRST_PAUSE
         while not progress.is_settled:
             if (await self._client.peer()).card.capabilities.streaming:
-                with suppress(AgentError):  # It has just ended, or the poll will say what is wrong.
+                # It has just ended, or the poll will say what is wrong.
+                with suppress(AgentError, AgentUnavailable):
                     async with aclosing(self._client.subscribe(progress.task_id)) as updates:
                         async for update in updates:
                             for event in progress.take(update):

@@ -12,22 +12,24 @@ from turnkeeper import AgentError, AgentHost, AgentUnavailable, parse_json, read
 from turnkeeper_adapters.agents.a2a.wire import Card, Interface, Task, TaskPage, Update, read
 from turnkeeper_adapters.agents.endpoint import Endpoint
 from turnkeeper_adapters.agents.failures import (
-    as_detail,
     cut_short,
     deadline,
     raise_for_status,
+    refused,
     unusable,
 )
+from turnkeeper_adapters.agents.refusals import Said, as_detail, as_status
 from turnkeeper_adapters.agents.sse import EVENT_STREAM, EventFramer
 
 TASK_NOT_FOUND = -32001
 NOT_CANCELABLE = -32002
 INVALID_PARAMS = -32602
 _INTERNAL = -32603
+_UNSUPPORTED_MEDIA = -32005
 _MEANINGS = {
     TASK_NOT_FOUND: "it does not know the task",
     -32004: "it does not support the operation",
-    -32005: "it does not take a file of this type",
+    _UNSUPPORTED_MEDIA: "it does not take a file of this type",
     -32009: "it does not speak A2A 1.0",
     -32601: "it does not know the method",
     INVALID_PARAMS: "it refused the parameters",
@@ -173,10 +175,18 @@ def _choose_interface(card: Card) -> Interface:
     raise AgentError("the agent's card offers no JSONRPC interface of A2A 1.x: turn one on")
 
 
+def _rpc_failure(code: int, message: str) -> AgentError | AgentUnavailable:
+    error = RpcError(code, message)
+    said = Said(error.detail, status=415 if code == _UNSUPPORTED_MEDIA else as_status(code))
+    if code in (TASK_NOT_FOUND, NOT_CANCELABLE) or said.meaning is None:
+        return error
+    return refused(said, error.reason, retry=error.retry)
+
+
 def _result(response: object) -> object:
     match response:
         case {"error": {"code": int(code), **error}}:
-            raise RpcError(code, str(error.get("message", "")))
+            raise _rpc_failure(code, str(error.get("message", "")))
         case {"result": result}:
             return result
         case _:

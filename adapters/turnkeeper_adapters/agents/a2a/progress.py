@@ -17,7 +17,8 @@ from turnkeeper_adapters.agents.a2a.wire import (
     Task,
     Update,
 )
-from turnkeeper_adapters.agents.failures import as_detail, unusable
+from turnkeeper_adapters.agents.failures import refused, unusable
+from turnkeeper_adapters.agents.refusals import Said, as_detail
 
 _PART_OVERHEAD = 64
 
@@ -62,7 +63,10 @@ class Progress:
     def answer(self) -> list[Text | File]:
         said = self._status.message.parts
         if reason := FAILURES.get(self._status.state):
-            raise AgentError(reason, detail=as_detail(text_of(said)))
+            detail = as_detail(text_of(said))
+            failure = refused(Said(detail), reason, retry=False)
+            # Never a wait: the next attempt would only find this task again.
+            raise failure if isinstance(failure, AgentError) else AgentError(reason, detail=detail)
         artifacts = list(self._artifacts.values())
         seen = 0
         if self.question:

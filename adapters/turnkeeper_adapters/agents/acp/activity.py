@@ -1,6 +1,5 @@
 """A session's live updates as events, and what they leave open: tools, work and questions."""
 
-import json
 import mimetypes
 import secrets
 from base64 import b64decode
@@ -8,24 +7,28 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from turnkeeper import Alive, Ask, File, Text, Tool, Work, well_formed
+from turnkeeper import Alive, Ask, File, Text, Tool, Work
 from turnkeeper_adapters.agents.acp.feed import Feed, Gap
+from turnkeeper_adapters.agents.acp.question import Description, title_of
 from turnkeeper_adapters.agents.acp.wire import CANCELLED, Json, RequestId, table_at, text_at
 
 _MOST_OPEN = 200
 _LONGEST_ID = 200
-_LONGEST_TITLE = 200
-_LONGEST_INPUT = 1500
 
 
 class _Call(Struct, frozen=True):
-    title: str = ""
-    given: str = ""
+    description: Description = Description()
     is_reported: bool = True
     """False if only a permission request named it, and so its end may never be reported."""
 
+    @property
+    def title(self) -> str:
+        return self.description.title
+
     def updated(self, update: Json) -> "_Call":
-        return _Call(_title_of(update) or self.title, _input_of(update) or self.given)
+        if _has_ended(update):  # Nobody will be asked about it, and its output may be large.
+            return _Call(Description(title_of(update) or self.title))
+        return _Call(self.description.updated(update))
 
 
 class _Question(Struct, frozen=True):
@@ -80,10 +83,11 @@ class Activity:
         tool = table_at(params, "toolCall")
         tool_id = _tool_id(tool)
         # A request may give only the id of a call that was described earlier.
-        call = (self._tools.get(tool_id) or self._work.get(tool_id) or _Call()).updated(tool)
+        known = self._tools.get(tool_id) or self._work.get(tool_id) or _Call()
+        call = known.description.updated(tool)
         ask_id = secrets.token_hex(8)  # The agent's own ids repeat after a restart.
         self._questions[ask_id] = _Question(request_id, params.get("options"), tool_id, call.title)
-        self._feed.put(Ask(ask_id, _question_for_the_chat(call.title, call.given)))
+        self._feed.put(Ask(ask_id, call.question()))
 
     def decide(self, ask_id: str, *, approved: bool) -> None:
         if (question := self._questions.pop(ask_id, None)) is None:
@@ -96,7 +100,7 @@ class Activity:
             self.was_denied = True
             self._end_call(tool_id)  # Not every agent reports that.
         elif tool_id not in self._tools | self._work and len(self._tools) < _MOST_OPEN:
-            self._tools[tool_id] = _Call(question.title, is_reported=False)
+            self._tools[tool_id] = _Call(Description(question.title), is_reported=False)
             self._feed.put(Tool(tool_id, question.title))
 
     def finish_turn(self) -> None:
@@ -177,23 +181,6 @@ def _file(stem: str, media_type: str, data: str) -> File | Text:
         return File(name, media_type or "application/octet-stream", b64decode(data))
     except ValueError:
         return Text(f"[The agent sent {name}, which could not be decoded.]")
-
-
-def _title_of(tool: Json) -> str:
-    return " ".join(text_at(tool, "title").split())[:_LONGEST_TITLE]
-
-
-def _input_of(tool: Json) -> str:
-    """On one line, and honest about what it leaves out: people approve what they read here."""
-    given = tool.get("rawInput") or tool.get("locations")
-    shown = well_formed(json.dumps(given, ensure_ascii=False)) if given else ""
-    if (left_out := len(shown) - _LONGEST_INPUT) > 0:
-        return f"{shown[:_LONGEST_INPUT]}… ({left_out} more characters are not shown)"
-    return shown
-
-
-def _question_for_the_chat(title: str, given: str) -> str:
-    return "\n".join(filter(None, [title or "A tool without a name", given]))
 
 
 def _chosen_option(options: object, *, approved: bool) -> Json:

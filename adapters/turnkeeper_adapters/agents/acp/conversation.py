@@ -6,13 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 
-from turnkeeper import AgentError, AgentEvent, AgentHost, AgentInterrupted, Alive, TurnRequest
+from turnkeeper import (
+    AgentError,
+    AgentEvent,
+    AgentHost,
+    AgentInterrupted,
+    AgentUnavailable,
+    Alive,
+    TurnRequest,
+)
 from turnkeeper_adapters.agents.acp.activity import Activity
 from turnkeeper_adapters.agents.acp.feed import Answer, Feed, Gap
 from turnkeeper_adapters.agents.acp.opening import Binding, Opened, Opener
 from turnkeeper_adapters.agents.acp.process import AgentProcess, Failure, rejection
 from turnkeeper_adapters.agents.acp.settings import AcpSettings
 from turnkeeper_adapters.agents.acp.wire import (
+    AUTH_REQUIRED,
     CANCELLED,
     NOT_FOUND,
     Json,
@@ -20,8 +29,12 @@ from turnkeeper_adapters.agents.acp.wire import (
     RequestId,
     text_at,
 )
+from turnkeeper_adapters.agents.failures import bounded, refused
+from turnkeeper_adapters.agents.refusals import Meaning, Said, as_status
 
 _HEARTBEAT = 0.25
+# Each try leaves a prompt in the agent's history, so they are kept few.
+_OVERLOAD_PAUSE = 30
 
 
 class Conversation:
@@ -108,7 +121,7 @@ class Conversation:
         except BaseException:
             self._cancel()
             raise
-        if item and (failure := self._judge(item)):
+        if item and (failure := self._judge(item, has_output=answer.has_output)):
             self._feed.put_first(unprompted)
             raise failure
         stop_reason = text_at(item.result, "stopReason") if item else ""
@@ -179,7 +192,7 @@ class Conversation:
             self.activity.abandon_turn()
         self._feed.put(reply)
 
-    def _judge(self, reply: Reply) -> Failure | None:
+    def _judge(self, reply: Reply, *, has_output: bool) -> Failure | AgentUnavailable | None:
         can = self.process.capabilities
         is_cancelled = reply.result.get("stopReason") == "cancelled"
         if reply.code is None and (not is_cancelled or self.activity.was_denied):
@@ -188,7 +201,14 @@ class Conversation:
             self._opening = None  # Only opening it again shows what the agent still has.
         if reply.code is None:
             return AgentInterrupted("the agent cancelled the turn by itself")
-        return rejection("session/prompt", reply, retry=can.load or reply.code == NOT_FOUND)
+        error = rejection("session/prompt", reply, retry=can.load or reply.code == NOT_FOUND)
+        if reply.code == AUTH_REQUIRED:
+            return error
+        said = Said(error.detail, status=as_status(reply.code))
+        if said.meaning in (None, Meaning.BAD_SETTING):  # This agent has no `api_key` to check.
+            return error
+        failure = refused(said, error.reason, retry=error.retry, wait=_OVERLOAD_PAUSE)
+        return bounded(failure) if has_output else failure
 
     def _cancel(self) -> None:
         if self.opened and not self._failure:

@@ -105,6 +105,10 @@ class Answer:
         self._wants_gap = False
         self._ending = ""
 
+    @property
+    def has_output(self) -> bool:
+        return self._has_content or self._has_acted
+
     def shape(self, item: AgentEvent | Gap) -> list[AgentEvent]:
         if isinstance(item, Gap):
             self._wants_gap = bool(self._ending)

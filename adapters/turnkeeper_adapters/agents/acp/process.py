@@ -19,7 +19,8 @@ from turnkeeper_adapters.agents.acp.wire import (
     table_at,
     text_at,
 )
-from turnkeeper_adapters.agents.failures import as_detail, unusable
+from turnkeeper_adapters.agents.failures import unusable
+from turnkeeper_adapters.agents.refusals import as_detail
 
 # Time to finish writing its history, which some agents do in the background.
 _EXIT_GRACE = 0.5

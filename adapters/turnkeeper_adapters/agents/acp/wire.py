@@ -205,7 +205,8 @@ def _reply(message: Json) -> Reply:
         return Reply(table_at(message, "result"))
     error = table_at(message, "error")
     code = error.get("code")
-    said = (text_at(error, "message"), text_at(error.get("data"), "details"))
+    data = error.get("data")
+    said = (text_at(error, "message"), text_at(data, "details"), text_at(data, "message"))
     return Reply(
         code=code if isinstance(code, int) else _INTERNAL_ERROR, said=": ".join(filter(None, said))
     )

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from turnkeeper import AgentError, Alive, Text, is_blank, well_formed
-from turnkeeper_adapters.agents.failures import unusable
-from turnkeeper_adapters.agents.openai.errors import late_failure
+from turnkeeper import AgentError, AgentUnavailable, Alive, Text, is_blank, well_formed
+from turnkeeper_adapters.agents.failures import bounded, refused, unusable
+from turnkeeper_adapters.agents.openai.thinking import ThinkingFilter
 from turnkeeper_adapters.agents.prompts import CUT_AT_LENGTH
+from turnkeeper_adapters.agents.refusals import Meaning, Said, loggable, read_refusal
 
-_CLOSING_LINES = {
-    "length": f"\n\n{CUT_AT_LENGTH}",
-    "content_filter": "\n\n[This answer was cut off by a content filter.]",
+_CLOSING_LINES: dict[Meaning | None, str] = {
+    Meaning.OUT_OF_TOKENS: f"\n\n{CUT_AT_LENGTH}",
+    Meaning.FILTERED: "\n\n[This answer was cut off by a content filter.]",
 }
 # Not in OpenAI's API: how other servers end an answer that they gave up on.
 _GAVE_UP = ("abort", "error", "insufficient_system_resource")
@@ -20,27 +21,53 @@ class Completion:
 
     def __init__(self) -> None:
         self.finish_reason = ""
+        self._thinking = ThinkingFilter()
         self._has_text = False
+        self._has_output = False
 
-    def read(self, chunk: object) -> Text | Alive:
+    def read(self, chunk: object) -> Text | Alive | None:
+        """None for a chunk in which the model produced nothing: servers send those as pings."""
         if not isinstance(chunk, dict):
             raise unusable("it is not a chat completion")
         if chunk.get("error") or chunk.get("object") == "error":
-            raise late_failure(chunk, has_text=self._has_text)
+            raise self._failure("the agent reported an error", read_refusal(chunk))
         choice = _first_choice(chunk)
+        if choice.get("error"):
+            raise self._failure("the agent reported an error", read_refusal(choice))
         self.finish_reason = str(choice.get("finish_reason") or "")
-        text = _text_of(choice.get("delta") or choice.get("message") or {})
-        self._has_text = self._has_text or not is_blank(text)
-        return Text(well_formed(text)) if text else Alive()
+        message = choice.get("delta") or choice.get("message") or {}
+        content = _text_of(message)
+        if text := self._thinking.feed(content):
+            return self._text(text)
+        # Reasoning and a server's own tool calls go by many names.
+        produced = (value for key, value in message.items() if key != "role")
+        if any(value.strip() if isinstance(value, str) else value for value in produced):
+            self._has_output = True
+            return Alive()
+        return None
 
-    def closing_line(self) -> str | None:
-        """At the end: what the user must be told of the answer. Raises if there is no answer."""
+    def end(self) -> list[Text]:
+        """The rest, and what the user must be told of the answer. Raises if there is no answer."""
+        rest = [self._text(held)] if (held := self._thinking.end()) else []
+        # Gemini adds the filter's name: "content_filter: PROHIBITED_CONTENT".
+        said = Said(codes=loggable(self.finish_reason.partition(":")[0]))
         if self.finish_reason in _GAVE_UP:
-            raise AgentError(f"the model gave up mid-answer ({self.finish_reason})", retry=True)
+            raise self._failure("the model gave up mid-answer", said)
         if not self._has_text:
-            why = f" ({self.finish_reason})" if self.finish_reason in _CLOSING_LINES else ""
-            raise AgentError(f"the model returned no text{why}", retry=True)
-        return _CLOSING_LINES.get(self.finish_reason)
+            raise self._failure("the model returned no text", said)
+        if self.finish_reason != "stop" and (line := _CLOSING_LINES.get(said.meaning)):
+            rest.append(Text(line))
+        return rest
+
+    def _text(self, text: str) -> Text:
+        self._has_output = True
+        self._has_text = self._has_text or not is_blank(text)
+        return Text(well_formed(text))
+
+    def _failure(self, what: str, said: Said) -> AgentError | AgentUnavailable:
+        code = next(iter(said.codes), said.status)
+        failure = refused(said, f"{what} ({code})" if code else what, retry=True, taken=False)
+        return bounded(failure) if self._has_output else failure
 
 
 def _first_choice(chunk: dict[str, Any]) -> dict[str, Any]:

@@ -11,11 +11,17 @@ from json import detect_encoding
 from typing import Any, TypeAlias
 
 from turnkeeper import File, HistoryEntry, TurnRequest
-from turnkeeper_adapters.agents.prompts import IMAGES, bare_media_type, in_reply_to, text_block
+from turnkeeper_adapters.agents.prompts import (
+    IMAGES,
+    bare_media_type,
+    in_reply_to,
+    is_text,
+    text_block,
+    unshown,
+)
 
 Message: TypeAlias = dict[str, Any]
 
-_TEXT_SUBTYPES = frozenset({"javascript", "json", "ndjson", "sh", "sql", "toml", "xml", "yaml"})
 _NO_QUESTION = "[The assistant spoke first.]"
 _NO_ANSWER = "[No answer was given.]"
 
@@ -37,12 +43,6 @@ def history_messages(history: Sequence[HistoryEntry]) -> list[Message]:
     return messages
 
 
-def newer_half(history: tuple[HistoryEntry, ...]) -> tuple[HistoryEntry, ...]:
-    """Without the older half of its turns: halving finds a size that fits in few requests."""
-    starts = [at for at, entry in enumerate(history) if at == 0 or entry.role == "user"]
-    return history[starts[-(len(starts) // 2)] :] if len(starts) > 1 else ()
-
-
 def user_message(request: TurnRequest) -> Message:
     text = str(request.text)
     if request.quoted:
@@ -59,15 +59,10 @@ def _file_part(file: File) -> dict[str, Any]:
     if media_type == "application/pdf":
         document = {"filename": file.name, "file_data": _data_url(media_type, file.data)}
         return {"type": "file", "file": document}
-    if _is_text(media_type):
+    if is_text(media_type):
         content = file.data.decode(detect_encoding(file.data), "replace")
         return text_block(f"[Attached file: {file.name}]\n{content}\n[End of {file.name}]")
-    return text_block(f"[Attached file: {file.name} ({media_type}). Its content cannot be shown.]")
-
-
-def _is_text(media_type: str) -> bool:
-    kind, _, subtype = media_type.partition("/")
-    return kind == "text" or subtype.rpartition("+")[2].removeprefix("x-") in _TEXT_SUBTYPES
+    return text_block(unshown(file))
 
 
 def _data_url(media_type: str, data: bytes) -> str:

@@ -17,6 +17,7 @@ from structlog.typing import FilteringBoundLogger
 from turnkeeper.app import Gateway
 from turnkeeper.cli.setup import LOCAL_ADAPTER, LOCAL_SECRET, Flags, resolve, with_flags
 from turnkeeper.config import Config
+from turnkeeper.engine.replica.tasks import error_fields
 from turnkeeper.logs import process_logger
 from turnkeeper.redaction import Redactor
 from turnkeeper.systemd import notify_systemd
@@ -32,11 +33,21 @@ def run(
     settings = resolve(flags, folder=folder)
     raise_open_file_limit()
     with process_logger(settings.log.level, Redactor(settings.secrets())) as log:
-        _new_loop().run_until_complete(_serve(settings, log))
+        code = _serve_to_the_end(settings, log)
     # An orderly exit would wait for any task or thread of an agent that ignored its cancellation.
     with suppress(OSError):
         sys.stdout.flush()
-    os._exit(0)
+    os._exit(code)
+
+
+def _serve_to_the_end(config: Config, log: FilteringBoundLogger) -> int:
+    try:
+        _new_loop().run_until_complete(_serve(config, log))
+    except SystemExit as error:
+        # Its own code might be 0, or the 2 that tells a supervisor not to start us again.
+        log.error("an agent or adapter ended the process", **error_fields(error))
+        return 1
+    return 0
 
 
 async def _serve(config: Config, log: FilteringBoundLogger) -> None:

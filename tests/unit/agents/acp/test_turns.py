@@ -8,7 +8,18 @@ import pytest
 from acp import RequestError
 
 from tests.unit.agents.acp.helpers import Chat, hangs, never_stops, stop, until
-from turnkeeper import AgentInterrupted, Alive, Ask, Bound, File, Silent, Tool, Work, well_formed
+from turnkeeper import (
+    AgentInterrupted,
+    AgentUnavailable,
+    Alive,
+    Ask,
+    Bound,
+    File,
+    Silent,
+    Tool,
+    Work,
+    well_formed,
+)
 
 PHOTO = File("cat.png", "image/png", b"\x89PNG\r\n")
 NOTES = File("notes.txt", "text/plain", "naïve".encode())
@@ -142,6 +153,35 @@ async def test_only_a_turn_that_did_something_may_be_silent(chat, fake):
     assert chat.of(Silent)
 
 
+def failing(error, first_words=None):
+    async def behaviour(prompt):
+        if first_words:
+            await prompt.say(first_words)
+        raise error
+
+    return behaviour
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        RequestError(429, "Try again later."),
+        RequestError.internal_error({"details": 'API Error: 529 {"type": "overloaded_error"}'}),
+    ],
+)
+async def test_an_overloaded_model_is_waited_for_unless_it_had_answered(chat, fake, error):
+    fake.script(failing(error), failing(error, "So far"))
+    waiting = await chat.failure(kind=AgentUnavailable)
+    assert (waiting.taken, waiting.retry_after) == (True, 30)
+    assert (await chat.failure()).retry
+
+
+async def test_a_full_context_is_not_tried_again(chat, fake):
+    fake.script(failing(RequestError.internal_error({"message": "Prompt is too long"})))
+    error = await chat.failure()
+    assert (error.declined, error.retry) == ("too_large", False)
+
+
 @pytest.mark.parametrize(("can", "retry"), [({"load"}, True), ({"resume"}, False), (set(), False)])
 async def test_a_failed_prompt_is_retried_only_with_evidence(chat, fake, can, retry):
     async def fails(prompt):
@@ -203,7 +243,23 @@ async def test_an_approved_tool_is_running_even_if_the_agent_never_says_so(chat,
 async def test_a_question_says_how_much_of_a_long_input_it_leaves_out(chat, fake):
     fake.script(lambda prompt: prompt.ask("1", title="write", raw_input="x" * 5000))
     turn = chat.begin()
-    assert (await chat.first(Ask)).text.endswith("(3502 more characters are not shown)")
+    text = (await chat.first(Ask)).text
+    assert text.endswith(f"({5001 - text.count('x')} more characters are not shown)")
+    await stop(turn)
+
+
+async def test_a_question_shows_the_edit_that_an_earlier_update_described(chat, fake):
+    async def edits(prompt):  # As codex-acp does.
+        change = {"type": "diff", "path": "/p/a.py", "oldText": "a\nb\n", "newText": "a\nc\n"}
+        new = {"type": "diff", "path": "/p/.env", "newText": "KEY=1"}
+        await prompt.start_tool("1", "Editing files", content=[change, new])
+        await prompt.ask("1", kind="edit")
+
+    fake.script(edits)
+    turn = chat.begin()
+    assert (await chat.first(Ask)).text == (
+        "Editing files\nChange /p/a.py\nWrite /p/.env\nIn /p/a.py:\n-b\n+c\nIn /p/.env:\n+KEY=1"
+    )
     await stop(turn)
 
 

@@ -84,7 +84,56 @@ async def test_only_the_first_choices_words_are_text(agent, server):
         await call.done()
 
     server.behaviour = behaviour
-    assert await events_of(agent) == [*[Alive()] * 4, Text("No"), Text(", sorry")]
+    assert await events_of(agent) == [Alive(), Text("No"), Text(", sorry")]
+
+
+async def test_pings_are_no_sign_of_life(agent, server):
+    async def behaviour(call):
+        await call.write(b": PROCESSING\n\n")
+        await call.delta(role="assistant", content="", reasoning="", tool_calls=[])
+        await call.delta(content=" ")
+        await call.delta()
+        await call.stream({"type": "ping"}, {"choices": []})
+        await call.delta(content="Hi")
+        await call.finish()
+
+    server.behaviour = behaviour
+    assert await events_of(agent) == [Text(" Hi")]
+
+
+async def test_reasoning_in_the_content_is_a_sign_of_life_and_no_text(agent, server):
+    async def behaviour(call):
+        for piece in ("<thi", "nk>a secret</th", "ink>Hello"):
+            await call.delta(content=piece)
+        await call.finish()
+
+    server.behaviour = behaviour
+    assert await events_of(agent) == [Alive(), Alive(), Text("Hello")]
+    server.behaviour = lambda call: call.unstreamed("<think>a secret</think>\n\nHello")
+    assert await events_of(agent) == [Text("Hello")]
+
+
+@pytest.mark.parametrize(
+    ("text", "finish", "declined"),
+    [
+        ("", "length", "out_of_tokens"),
+        ("<think>on and on", "length", "out_of_tokens"),
+        ("", "content_filter", "filtered"),
+        ("", "content_filter: PROHIBITED_CONTENT", "filtered"),
+    ],
+)
+async def test_an_empty_answer_with_a_cause_is_asked_for_once(
+    agent, server, text, finish, declined
+):
+    server.behaviour = lambda call: call.answer(text, finish)
+    error = await failure_of(agent, turn(history=FOUR_TURNS))
+    assert (error.declined, error.retry, len(server.requests)) == (declined, False, 1)
+
+
+async def test_an_overflow_after_text_repeats_nothing(agent, server):
+    server.behaviour = half_then(lambda call: call.overflow())
+    error = await failure_of(agent, turn(history=FOUR_TURNS))
+    assert (error.declined, len(server.requests)) == ("too_large", 1)
 
 
 @pytest.mark.parametrize("ending", [lambda call: call.done(), lambda call: call.finish(done=False)])
@@ -99,12 +148,11 @@ async def test_either_end_marker_makes_an_answer_whole(agent, server, ending):
         (lambda call: call.delta(content="Half"), "ended before"),
         (half_then(lambda call: call.cut()), "connection"),
         (half_then(lambda call: call.error(500, "private", type="server_error")), "server_error"),
-        (half_then(lambda call: call.overflow()), "context_length_exceeded"),
+        (half_then(lambda call: call.error(529, "private", "overloaded_error")), "overloaded"),
         (half_then(lambda call: call.finish("abort")), "gave up"),
         (lambda call: call.answer(" \n"), "no text"),
-        (lambda call: call.answer("", "length"), "no text (length)"),
         (lambda call: call.unstreamed(None), "no text"),
-        (lambda call: call.status(502, b"<html>private"), "HTTP 502"),
+        (lambda call: call.status(500, b"<html>private"), "HTTP 500"),
     ],
 )
 async def test_less_than_a_whole_answer_fails_and_may_be_retried(agent, server, behaviour, cause):
@@ -165,7 +213,7 @@ async def test_a_rate_limit_is_waited_for_but_an_empty_quota_is_final(agent, ser
     server.behaviour = lambda call: call.error(429, "Pay up", type="insufficient_quota")
     error = await failure_of(agent)
     assert (error.reason, error.retry) == (
-        "the agent answered HTTP 429 (insufficient_quota)",
+        "the agent answered HTTP 429 (insufficient_quota): the account needs more credit or quota",
         False,
     )
 
@@ -176,7 +224,7 @@ async def test_a_rate_limit_is_waited_for_but_an_empty_quota_is_final(agent, ser
 async def test_a_reason_holds_a_plain_code_and_never_the_message(agent, server, code, shown):
     server.behaviour = lambda call: call.error(401, "Bad key sk-123", code, type="auth")
     error = await failure_of(agent)
-    assert error.reason == f"the agent answered HTTP 401 ({shown})"
+    assert error.reason == f"the agent answered HTTP 401 ({shown}): check `api_key` and `headers`"
     assert (error.retry, error.detail) == (False, "Bad key sk-123")
 
 

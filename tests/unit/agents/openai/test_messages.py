@@ -2,7 +2,8 @@ import pytest
 
 from tests.unit.agents.helpers import turn
 from turnkeeper import File, HistoryEntry
-from turnkeeper_adapters.agents.openai.messages import history_messages, newer_half, user_message
+from turnkeeper_adapters.agents.fitting import newer_half
+from turnkeeper_adapters.agents.openai.messages import history_messages, user_message
 
 
 def history(letters):

@@ -35,8 +35,10 @@ from turnkeeper import (
     TurnRequest,
     Work,
 )
-from turnkeeper_adapters.agents.failures import after_start, as_detail, unusable
-from turnkeeper_adapters.agents.target import load_target, raised_at
+from turnkeeper_adapters.agents.failures import after_start, unusable
+from turnkeeper_adapters.agents.python.exits import Exited, as_agent, is_ctrl_c
+from turnkeeper_adapters.agents.python.target import load_target, raised_at
+from turnkeeper_adapters.agents.refusals import as_detail
 from turnkeeper_adapters.agents.wire import read_answer, read_event
 
 _WIRE_TYPES: dict[type, str] = {
@@ -64,20 +66,22 @@ class PythonAgent:
         try:
             call = self._function(request)
             if not inspect.isasyncgen(call):
-                for part in _read_result(await call):
+                for part in _read_result(await as_agent(call)):
                     yield part
                 return
             async with aclosing(call), aclosing(self._drive(call, request)) as events:
                 async for event in events:
                     yield event
-        except (AgentError, AgentUnavailable, GeneratorExit, KeyboardInterrupt):
+        except (AgentError, AgentUnavailable, GeneratorExit):
             raise
         except BaseException as error:
-            if isinstance(error, asyncio.CancelledError) and _is_being_cancelled():
+            is_stop = isinstance(error, asyncio.CancelledError) and _is_being_cancelled()
+            if is_stop or is_ctrl_c(error):
                 raise
+            cause = error.error if isinstance(error, Exited) else error
             raise AgentError(
-                f"the agent raised {type(error).__name__}",
-                detail=as_detail(f"{error} ({raised_at(error)})"),
+                f"the agent raised {type(cause).__name__}",
+                detail=as_detail(f"{cause} ({raised_at(cause)})"),
             ) from None
 
     async def decide(self, request: TurnRequest, ask_id: str, *, approved: bool) -> None:
@@ -92,7 +96,7 @@ class PythonAgent:
         approved, has_started = None, False
         while True:
             try:
-                event = _read_item(await call.asend(approved))
+                event = _read_item(await as_agent(call.asend(approved)))
             except StopAsyncIteration:
                 return
             except AgentUnavailable as error:
