@@ -32,7 +32,9 @@ def words_of(content: Json) -> tuple[str, str]:
     """The sender's own words, and the copy of a replied-to message that older clients put first."""
     kind, body = string(content, "msgtype"), string(content, "body")
     if kind == "m.location":
-        return f"[location: {string(content, 'geo_uri') or body}]", ""
+        uri = string(content, "geo_uri")  # Where the sender gave no words, the body repeats it.
+        details = filter(None, (uri, "" if uri and uri in body else body))
+        return f"[location: {', '.join(details)}]", ""
     # Beside a file, the body is a caption only where the file has a name of its own. Of a kind
     # that is unknown, it is the text to show instead.
     if kind in _FILES and string(content, "filename") in ("", body):

@@ -88,11 +88,13 @@ async def test_a_voice_note_a_caption_a_place_and_a_sticker(room, host, listenin
         room.say(ALICE, "voice.ogg", msgtype="m.audio", **voice)
         room.say(ALICE, "what is it?", msgtype="m.image", filename="a.png", url="mxc://a/c")
         room.say(ALICE, "here", msgtype="m.location", geo_uri="geo:51.5,0.1")
+        room.say(ALICE, "Location geo:1,2 at noon", msgtype="m.location", geo_uri="geo:1,2")
         room.add(ALICE, "m.sticker", {"body": "a cat", "url": "mxc://a/d"})
     assert [(m.text, m.attachments) for m in host.messages] == [
         ("", (RemoteFile("voice.ogg", "audio/ogg", "mxc://a/b", 9),)),
         ("what is it?", (RemoteFile("a.png", "application/octet-stream", "mxc://a/c"),)),
-        ("[location: geo:51.5,0.1]", ()),
+        ("[location: geo:51.5,0.1, here]", ()),
+        ("[location: geo:1,2]", ()),
         ("[sticker: a cat]", ()),
     ]
 
