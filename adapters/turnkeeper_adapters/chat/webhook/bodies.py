@@ -2,6 +2,8 @@
 
 import math
 from base64 import b64decode, b64encode
+from binascii import a2b_base64
+from contextlib import suppress
 from time import time
 from typing import Any
 
@@ -89,10 +91,8 @@ def _file(file: object, number: int) -> File:
     within = f"attachments[{number}]."
     if not isinstance(file, dict) or not isinstance(file.get("data"), str):
         raise BadInput(f'"{within}data" is required, as base64 text')
-    # Taken as encoders write it: wrapped in lines, URL-safe, unpadded, or as a data URL.
-    encoded = "".join(file["data"].rpartition(";base64,")[2].split()).rstrip("=")
     try:
-        data = b64decode(encoded + "=" * (-len(encoded) % 4), altchars="-_", validate=True)
+        data = _decoded(file["data"])
     except ValueError:
         raise BadInput(f'"{within}data" is not base64') from None
     return File(
@@ -100,6 +100,14 @@ def _file(file: object, number: int) -> File:
         _text(file, "media_type", within)[:_LONGEST_NAME] or "application/octet-stream",
         data,
     )
+
+
+def _decoded(text: str) -> bytes:
+    with suppress(ValueError):  # The usual form is read in place, since each copy is a file's size.
+        return a2b_base64(text, strict_mode=True)
+    # Taken as encoders write it: wrapped in lines, URL-safe, unpadded, or as a data URL.
+    encoded = "".join(text.rpartition(";base64,")[2].split()).rstrip("=")
+    return b64decode(encoded + "=" * (-len(encoded) % 4), altchars="-_", validate=True)
 
 
 def read_wait(value: str) -> float:
