@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from turnkeeper.core.policy import Policy
-from turnkeeper.core.record.files import Attachment, File, FileState, RemoteFile
+from turnkeeper.core.record.files import Attachment, File, FileState, RemoteFile, gone
 from turnkeeper.core.record.ids import Route, make_key
 from turnkeeper.core.record.message import FORMAT, Command, Errand, Message, Refusal
 from turnkeeper.core.text.prompts import is_blank
@@ -111,7 +111,9 @@ def admit(
     )
     if refusal := _refusal(item, message, policy, addressed):
         return refused(message, refusal)
-    if item.attachments and not message.command:
+    if item.attachments and message.command not in (None, Command.NEW):
+        return replace(message, had_files=True)
+    if item.attachments:
         files = tuple(describe(file, key, policy.max_attachment_size) for file in item.attachments)
         return replace(message, attachments=files)
     return message
@@ -184,9 +186,6 @@ def describe(file: File | RemoteFile, owner: str, max_size: int) -> Attachment:
     if size > max_size:
         return gone(pending, f"larger than the limit of {max_size} bytes")
     if isinstance(file, RemoteFile):
-        return replace(pending, ref=file.ref)
-    return replace(pending, state=FileState.STORED, digest=sha256(file.data).hexdigest())
-
-
-def gone(attachment: Attachment, problem: str) -> Attachment:
-    return replace(attachment, state=FileState.GONE, problem=problem)
+        return replace(pending, ref=file.ref, size=file.size)
+    digest = sha256(file.data).hexdigest()
+    return replace(pending, state=FileState.STORED, digest=digest, size=size)

@@ -129,6 +129,8 @@ class Interrupted(TurnEvent, frozen=True):
 class Unavailable(TurnEvent, frozen=True):
     reason: str
     retry_after: float | None = None
+    taken: bool = False
+    """The agent may have begun the turn before it said so."""
 
 
 class SendResult(StrEnum):

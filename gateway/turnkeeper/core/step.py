@@ -23,7 +23,7 @@ from turnkeeper.core.events import (
 from turnkeeper.core.record.ids import Route, derive_id
 from turnkeeper.core.record.message import FORMAT
 from turnkeeper.core.record.session import Session, Turn
-from turnkeeper.core.rules import approvals, background, inbox, outbox, recovery, turns
+from turnkeeper.core.rules import approvals, background, inbox, outbox, previews, recovery, turns
 from turnkeeper.core.rules.draft import Draft, State, World
 
 
@@ -57,12 +57,14 @@ def _move_on(draft: Draft) -> None:
     """Do whatever has become possible, or due."""
     if draft.has_turn and draft.turn.approvals:
         approvals.expire(draft)
+    if draft.owed:
+        outbox.offer_apology(draft)
     if draft.inbox:
         inbox.read(draft)
     if draft.work:
         background.review(draft)
     if draft.preview:
-        outbox.settle_preview(draft)
+        previews.settle(draft)
     if draft.outbox:
         outbox.mark_next_send(draft)
 
@@ -105,7 +107,7 @@ def _on_news(draft: Draft, event: TurnEvent) -> None:
         case Asked():
             approvals.ask(draft, event)
         case PreviewWanted():
-            outbox.start_preview(draft)
+            previews.start(draft)
 
 
 def next_wake(session: Session, after: float = -1) -> float | None:
@@ -116,6 +118,8 @@ def next_wake(session: Session, after: float = -1) -> float | None:
         times += [approval.expires_at for approval in turn.approvals]
     if turn and not turn.is_marked:
         times.append(turn.not_before)
+    if session.owed and session.owed.due_at:
+        times.append(session.owed.due_at)
     if session.outbox and not session.outbox[0].sending:
         times.append(session.outbox[0].not_before)
     return min((time for time in times if time > after), default=None) if times else None

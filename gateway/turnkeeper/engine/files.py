@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
 
-from turnkeeper.core.admission import describe, gone
-from turnkeeper.core.record.files import Attachment, File, FileState, RemoteFile
+from turnkeeper.core.admission import describe
+from turnkeeper.core.record.files import Attachment, File, FileState, RemoteFile, gone
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.replica.tasks import error_fields, persistently

@@ -31,7 +31,8 @@ async def is_paired(store: Store, adapter: str, user: str) -> bool:
 async def with_current_pairings(store: Store, channel: Channel, state: State) -> State:
     """Strip the pass from waiting messages whose sender has been unpaired since they came."""
     session, turn = state.session, state.session.turn
-    messages = (*state.inbox, *session.shelf, *(turn.messages if turn else ()))
+    shelved = [message for each in session.shelved for message in each.messages]
+    messages = (*state.inbox, *shelved, *(turn.messages if turn else ()))
     revoked = set()
     for user in {message.user for message in messages if message.paired}:
         if not channel.settings.pairing or not await persistently(
@@ -46,7 +47,8 @@ async def with_current_pairings(store: Store, channel: Channel, state: State) ->
 
     if turn:
         session = replace(session, turn=phases.with_messages(turn, checked(turn.messages)))
-    return State(replace(session, shelf=checked(session.shelf)), checked(state.inbox))
+    shelf = tuple(replace(each, messages=checked(each.messages)) for each in session.shelved)
+    return State(replace(session, shelved=shelf), checked(state.inbox))
 
 
 async def code_for(store: Store, adapter: str, user: str, message_key: str) -> str | None:

@@ -42,7 +42,8 @@ class _State(Collector):
             yield _gauges("turns", "Turns in the whole namespace", "state", counts)
             oldest = turns["oldest_open_seconds"] or 0
             yield _gauge("oldest_open_turn_seconds", "Age of the oldest turn in flight", oldest)
-        up = {name: part["cause"] is None for name, part in adapters.items()}
+        troubled = {problem["subject"] for problem in report["problems"]}
+        up = {name: f"adapter {name}" not in troubled for name in adapters}
         yield _gauges(
             "adapter_up", "1 while it works, or stands by for another replica", "adapter", up
         )

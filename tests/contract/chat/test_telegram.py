@@ -37,9 +37,9 @@ class TestPreviewsAndTyping(DrivenTests):
 
         stage.script = script
         await driver.say(chat, "hello")
+        await telegram.until(lambda: telegram.calls_to("deleteMessage"))
         assert await stage.ends_with(chat, "late") == ["early middle late"]
-        _refused, *later = telegram.calls_to("editMessageText")
-        assert [edit["text"] for edit in later] == ["early middle late"]
+        assert len(telegram.calls_to("editMessageText")) == 1
 
     @pytest.mark.parametrize("ending", ["an error", "/stop"])
     async def test_typing_stops_when_a_turn_is_cut_short(self, stage, driver, monkeypatch, ending):

@@ -67,15 +67,17 @@ async def test_an_update_that_cannot_be_parsed_is_recorded_and_blocks_nobody(emb
         assert len(await store.find("chat:", 5)) == 1
 
 
-async def test_three_sends_without_a_response_are_the_last(embed, telegram):
+async def test_sends_without_a_response_end_in_an_apology(embed, telegram, monkeypatch):
+    monkeypatch.setattr(outbox, "UNANSWERED_WAITS", (0.01, 0.01))
     telegram.drop("sendMessage", after=True, times=3)
     gateway = await embed()
-    first, second = telegram.user_says(7, "one"), telegram.user_says(7, "two")
-
+    first = telegram.user_says(7, "one")
     assert await gateway.outcome(first.id) == "undeliverable"
+    second = telegram.user_says(7, "two")
+
     assert await gateway.outcome(second.id) == "answered"
     repeat = f"{NOTICES['repeat']}\nre: one"
-    assert telegram.texts(7) == ["re: one", repeat, repeat, "re: two"]
+    assert telegram.texts(7) == ["re: one", repeat, repeat, NOTICES["undeliverable"], "re: two"]
 
 
 async def test_a_429_is_waited_out_as_told_and_earns_no_label(embed, telegram):

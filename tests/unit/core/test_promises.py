@@ -1,6 +1,7 @@
 """Arbitrary messages, agents, platforms and crashes, against the promises."""
 
 from collections import Counter
+from itertools import pairwise
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -12,8 +13,10 @@ from turnkeeper.core.events import (
     Answered,
     Asked,
     Claimed,
+    Decide,
     Failed,
     Interrupted,
+    Journal,
     PreviewWanted,
     Progressed,
     Ready,
@@ -24,16 +27,19 @@ from turnkeeper.core.events import (
     WorkChanged,
 )
 from turnkeeper.core.record import codec
+from turnkeeper.core.record.ids import derive_id
 from turnkeeper.core.record.session import Cause
+from turnkeeper.core.record.timeline import current_outcome
+from turnkeeper.core.rules.approvals import MAX_PENDING
 from turnkeeper.core.step import next_wake
 from turnkeeper.core.text import prompts
 from turnkeeper.core.text.notices import DEFAULT_NOTICES
 
-WORDS = ["yes", "a question", "", " \u200b", "/stop", "/new", "/retry", "/status", "/approve"]
+COMMANDS = ["/stop", "/new", "/new topic", "/retry", "/status", "/help me out", "/approve"]
+WORDS = ["yes", "a question", "", " \u200b", *COMMANDS]
 ANSWERS = ["short", "a long answer. " * 70, ""]
 NEWS = [
     (Progressed, True),
-    (Asked, "q", "may I?", 60),
     (WorkChanged, "w", "a build", True),
     (WorkChanged, "w", "a build", False),
     (PreviewWanted,),
@@ -43,10 +49,17 @@ ENDINGS = [
     (Failed, "broke", True),
     (Failed, "broke", False),
     (Unavailable, "away"),
+    (Unavailable, "overloaded", None, True),
     (Interrupted, Cause.AGENT_DIED),
     (TimedOut,),
 ]
+APOLOGY = DEFAULT_NOTICES["undeliverable"]
 MOSTLY = st.sampled_from([True, True, True, False])
+
+
+def code_of_latest_question(world):
+    entries = [effect.entry for effect in world.steps[-1] if isinstance(effect, Journal)]
+    return next(e.reply for e in entries if e.reply).parts[-1].buttons[0].command.split()[1]
 
 
 def phase_is(*phases):
@@ -61,18 +74,56 @@ class Gateway(RuleBasedStateMachine):
         resume=MOSTLY,
         max_attempts=st.integers(1, 3),
         idempotent=st.booleans(),
+        has_order=st.booleans(),
     )
-    def configure(self, idempotent, **changes):
+    def configure(self, idempotent, has_order, **changes):
         traits = Traits(max_text=400, idempotent=idempotent)
         self.world = Simulation(tick=0.001, traits=traits, **changes)
         self.answers = {}
-        self.world.write("the first message")
+        self.on_the_way = []
+        self.in_view = {}
+        """For each message by id, the codes on the buttons that its sender could see."""
+        self.questions = {}
+        self.judged = 0
+        if has_order:
+            self.world.use_places()
+        self.user_writes("the first message", with_file=False, in_group=False, seen=True)
+
+    def compose(self, text, **fields):
+        world = self.world
+        world.now += 2  # People take longer than a confirmation does.
+        item = world.compose(text, sent_at=world.now, **fields)
+        self.in_view[item.id] = {b.command.split()[1] for p, _ in world.shown for b in p.buttons}
+        world.now += 2
+        return item
+
+    @rule(text=st.sampled_from(["yes", "/approve", "/approve", "/retry", "/stop", "/new"]))
+    def the_platform_holds_a_message_back(self, text):
+        self.on_the_way.append(self.compose(text))
+
+    @precondition(lambda self: self.on_the_way)
+    @rule(newest=st.booleans())
+    def it_arrives_late(self, newest):
+        self.world.arrive(self.on_the_way.pop(-newest))
+        self.world.apply(Woken())
+
+    @phase_is("in_flight")
+    @precondition(lambda self: len(self.questions) < MAX_PENDING)
+    @rule(impatient=st.booleans(), delivered=st.booleans())
+    def agent_asks(self, impatient, delivered):
+        world, ask_id = self.world, f"q{len(self.questions)}"
+        world.report(Asked, ask_id, "may I?", 600)
+        self.questions[ask_id] = code_of_latest_question(world)
+        if delivered:
+            world.flush()
+        if impatient:
+            self.user_writes("/approve", with_file=False, in_group=False, seen=True)
 
     @rule(text=st.sampled_from(WORDS), with_file=st.booleans(), in_group=st.booleans(), seen=MOSTLY)
     def user_writes(self, text, with_file, in_group, seen):
         files = (File("a.png", "image/png", b"x"),) if with_file else ()
         album = "album" if with_file and in_group else None
-        self.world.receive(text, attachments=files, in_group=in_group, album=album)
+        self.world.arrive(self.compose(text, attachments=files, in_group=in_group, album=album))
         if seen:
             self.world.apply(Woken())
 
@@ -157,7 +208,8 @@ class Gateway(RuleBasedStateMachine):
         retried = {
             k for k, run in world.timelines.items() if any(e.event == "retried" for e in run)
         }
-        numbers = [int(world.messages[key].id) for key in first_seen if key not in retried]
+        arrivals = list(world.messages)
+        numbers = [arrivals.index(key) for key in first_seen if key not in retried]
         assert numbers == sorted(numbers)
 
     @invariant()
@@ -172,31 +224,103 @@ class Gateway(RuleBasedStateMachine):
             assert max(Counter(plain).values(), default=1) == 1
         assert all(len(text) <= 400 for text in self.world.texts)
 
+    @invariant()
+    def a_command_acts_only_on_what_its_sender_could_see(self):
+        world = self.world
+        steps, self.judged = world.steps[self.judged :], len(world.steps)
+        for effects in steps:
+            acted_on = []
+            # What a command did comes before the entry that it leaves on its own timeline.
+            for effect in effects:
+                entry = effect.entry if isinstance(effect, Journal) else None
+                if isinstance(effect, Decide) and effect.approved:
+                    acted_on.append(self.questions[effect.ask_id])
+                elif entry and entry.outcome == "stopped" and entry.reason.startswith("/"):
+                    acted_on.append(world.messages[effect.key])
+                elif entry and acted_on and world.messages[effect.key].command and entry.reply:
+                    command = world.messages[effect.key]
+                    for each in acted_on:
+                        if isinstance(each, str):
+                            assert each in self.in_view[command.id]
+                        elif each is acted_on[-1] and not each.agent:  # A turn goes by its lead.
+                            assert each.sent_at < command.sent_at
+                    acted_on = []
+
+    @invariant()
+    def a_retry_runs_only_what_had_failed_when_it_was_sent(self):
+        world = self.world
+        requests = [
+            (entry.at, world.messages[key].sent_at)
+            for key, entries in world.timelines.items()
+            for entry in entries
+            if entry.reply and entry.reply.parts[0].text == DEFAULT_NOTICES["retrying"]
+        ]
+        for entries in world.timelines.values():
+            for before, entry in pairwise(e for e in entries if e.event in ("closed", "retried")):
+                if entry.event == "retried":
+                    assert any(at == entry.at and sent > before.at for at, sent in requests)
+
     def teardown(self):
         """Once all is well again, everyone gets their answer or is told why not."""
         world = self.world
         world.crash()
-        for _ in range(500):
+        # Writing shows that a closed chat is open again.
+        self.user_writes("/status", with_file=False, in_group=False, seen=True)
+        self.run_to_the_end()
+        self.everybody_was_told()
+        for _ in world.session.shelved:
+            self.user_writes("/retry", with_file=False, in_group=False, seen=True)
+            self.run_to_the_end()
+        for entries in world.timelines.values():
+            closing = current_outcome(entries)
+            renewed = any(e.at >= closing.at for e in self.notices("new"))
+            assert closing.outcome not in ("failed", "parked") or renewed, "it offered /retry"
+        assert (world.inbox, next_wake(world.session), world.session.preview) == ([], None, None)
+        for key, message in world.messages.items():
+            outcome, entries = world.outcome(message), world.timelines[key]
+            assert outcome
+            if outcome == "answered":
+                [*_, answer] = [e.reply for e in entries if e.reply and e.reply.kind == "answer"]
+                for part in answer.parts:
+                    assert {part.id, derive_id(part.id, "anew")} & world.confirmed
+                whole = "".join(part.text for part in answer.parts)
+                assert whole == self.answers.get(key, whole)
+        before = world.record
+        world.crash()
+        assert world.record == before, "a restart tells an idle chat nothing"
+
+    def run_to_the_end(self):
+        world = self.world
+        while world.head or world.turn or world.wait is not None:
             if world.head:
                 world.send()
             elif world.turn and world.turn.is_marked:
                 self.call_ends((Answered, "at last"), stored=True)
             elif world.turn:
                 world.dispatch(Evidence.CANNOT_TELL)
-        assert (world.inbox, next_wake(world.session), world.session.preview) == ([], None, None)
+            else:
+                world.sleep(world.wait)
+
+    def notices(self, name):
+        entries = (entry for timeline in self.world.timelines.values() for entry in timeline)
+        return [e for e in entries if e.reply and e.reply.parts[0].text == DEFAULT_NOTICES[name]]
+
+    def everybody_was_told(self):
+        """By what the chat shows, not by what was queued for it."""
+        world = self.world
+        apologies = [world.shown_at[p.id] for p, text in world.shown if APOLOGY in text]
         for key, message in world.messages.items():
-            outcome, entries = world.outcome(message), world.timelines[key]
-            assert outcome
-            if outcome in ("failed", "parked") or message.refusal:
-                assert any(entry.reply and entry.reply.kind == "notice" for entry in entries)
-            if outcome == "answered":
-                [*_, answer] = [e.reply for e in entries if e.reply and e.reply.kind == "answer"]
-                assert {part.id for part in answer.parts} <= world.confirmed
-                whole = "".join(part.text for part in answer.parts)
-                assert whole == self.answers.get(key, whole)
-        before = world.record
-        world.crash()
-        assert world.record == before, "a restart tells an idle chat nothing"
+            entries = world.timelines[key]
+            closing = current_outcome(entries)
+            if closing.outcome in ("failed", "parked", "refused", "undeliverable"):
+                last = [e.reply for e in entries if e.reply and e.at >= closing.at]
+                is_told = any(reply.parts[-1].id in world.confirmed for reply in last)
+                assert is_told or max(apologies, default=0) >= closing.at
+            has_more = message.command == "help" or (message.command and message.attachments)
+            if has_more and message.command != "new":
+                assert any(e.reply and "I took that as" in e.reply.parts[0].text for e in entries)
+            elif message.text == "/new topic" and closing.outcome == "handled":
+                assert any(e in entries for e in self.notices("crossed"))
 
 
 TestPromises = Gateway.TestCase

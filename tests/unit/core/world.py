@@ -1,6 +1,7 @@
 """A store, a process, an agent and a platform in miniature, around the real rules."""
 
 from collections import defaultdict
+from itertools import count
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -73,7 +74,10 @@ class Simulation:
         """Each turn as it stood when its agent was called."""
         self.shown = []
         """(part, text) for each message that the platform has shown."""
+        self.shown_at = {}
         self.confirmed = set()
+        self.steps = []
+        """The effects of each step that was stored."""
         self.labels = {}
         """The state that the store counts each open message under."""
         self.history = []
@@ -81,6 +85,9 @@ class Simulation:
         """(ask_id, approved) for each answer that the agent has been given."""
         self.cancelled = []
         """Each turn whose agent was told to end its side."""
+        self.places = {}
+        """The order in the chat, of users' messages and ours."""
+        self._ids = count()
         self._read = 0
 
     @property
@@ -130,8 +137,21 @@ class Simulation:
 
     def receive(self, text, **fields):
         """Store a message. The owner learns of it with its next event."""
-        item = Inbound(id=str(len(self.messages)), chat="c1", text=text, **{"user": "u"} | fields)
+        return self.arrive(self.compose(text, **fields))
+
+    def compose(self, text, **fields):
+        """A message that is in the chat, and on its way to us."""
+        defaults = {"id": str(next(self._ids)), "chat": "c1", "user": "u", "text": text}
+        item = Inbound(**defaults | fields)
+        self.places[item.id] = max(self.places.values(), default=0) + 1
+        return item
+
+    def arrive(self, item):
         return self.store(admit("chat", item, self.policy, self.now, addressed=True))
+
+    def use_places(self):
+        """Be a platform whose ids rise within a chat."""
+        self.configure(traits=replace(self.policy.traits, place_of=self.places.get))
 
     def store(self, message):
         self.messages[message.key] = message
@@ -146,7 +166,7 @@ class Simulation:
 
     def submit(self, text="", **fields):
         """A message that no user wrote: the operator's, unless `fields` say otherwise."""
-        item = Inbound(id=str(len(self.messages)), chat="c1", user="")
+        item = Inbound(id=str(next(self._ids)), chat="c1", user="")
         blank = admit("chat", item, self.policy, self.now, addressed=True)
         fields = {"text": text, "refusal": None, "by_operator": True} | fields
         message = self.store(replace(blank, **fields))
@@ -175,6 +195,7 @@ class Simulation:
         self.inbox = [each for each in self.inbox if codec.decode_message(each).key not in consumed]
         assert self.inbox == [codec.encode(message) for message in state.inbox]
         self.record = codec.encode(state.session)
+        self.steps.append(effects)
         for effect in effects:
             self._take(effect)
         return effects
@@ -225,7 +246,10 @@ class Simulation:
             prompts.prompt(self.turn)
             self.calls.append(self.turn)
 
-    def send(self, result=SendResult.ACCEPTED, *, retry_after=None, shown=None, stored=True):
+    def send(
+        self, result=SendResult.ACCEPTED, *, retry_after=None, shown=None, stored=True, during=None
+    ):
+        """`during` is called between the platform's showing the part and our hearing of that."""
         if not self.head.sending:
             self.now = max(self.now, self.head.not_before)
             self.apply(Woken())
@@ -237,6 +261,10 @@ class Simulation:
             part = parts.labelled(part, self.policy)
         if result is SendResult.ACCEPTED if shown is None else shown:
             self.shown.append((part, part.text))
+            self.shown_at[part.id] = self.now
+            self.places[part.id] = max(self.places.values(), default=0) + 1
+        if during:
+            during()
         message_id = part.id if result is SendResult.ACCEPTED else None
         self.apply(Sent(part.id, result, "because", retry_after, message_id), stored=stored)
         if stored and result is SendResult.ACCEPTED and head.kind != "preview":

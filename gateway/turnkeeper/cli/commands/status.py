@@ -114,8 +114,8 @@ def _parts(overview: Overview, site: Site) -> list[tuple[Text, Text, Text]]:
             heard = None if since is None else f"last heard from its platform {since:.0f} s ago"
             rows.append(row(f"{kind} {name}", part["status"], part["cause"] or heard))
     for problem in health.get("problems", ()) if health else ():
-        if problem["kind"] in ("lost", "stranded", "stuck"):
-            rows.append(row(problem["subject"], "degraded", problem["cause"], problem["fix"]))
+        if problem["kind"] != "draining":
+            rows.append(row("problem", "degraded", "{subject}: {cause}\n{fix}".format(**problem)))
     return rows
 
 

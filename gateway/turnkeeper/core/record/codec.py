@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from turnkeeper.core.record.message import FORMAT, Message
-from turnkeeper.core.record.session import HistoryEntry, Session
+from turnkeeper.core.record.session import HistoryEntry, Session, Shelved, Shown
 from turnkeeper.core.record.timeline import Entry
 
 T = TypeVar("T")
@@ -47,6 +47,12 @@ def decode_session(data: bytes) -> Session:
         delivery.parts and delivery.about for delivery in session.outbox
     ):
         raise Damaged("a turn without messages, or a reply without parts")
+    if not all(each.messages for each in session.shelved):
+        raise Damaged("a shelved turn without messages")
+    if session.shelf:
+        at = session.shelf[-1].received_at
+        shelved = Shelved(messages=session.shelf, at=at, shown=Shown(at))
+        session = msgspec.structs.replace(session, shelved=(shelved,), shelf=())
     return session
 
 

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class File(Struct, frozen=True):
@@ -41,5 +42,11 @@ class Attachment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The key of the message whose lifetime the bytes share."""
     ref: str = ""
     digest: str = ""
+    size: int | None = None
+    """In bytes: the platform's word until it is stored. Format 1 has none."""
     problem: str = ""
     """Why it is gone."""
+
+
+def gone(attachment: Attachment, problem: str) -> Attachment:
+    return replace(attachment, state=FileState.GONE, problem=problem)

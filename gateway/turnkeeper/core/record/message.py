@@ -1,5 +1,6 @@
 """A message as the store keeps it."""
 
+import re
 from enum import StrEnum
 from urllib.parse import unquote
 
@@ -11,6 +12,8 @@ from turnkeeper.core.record.replies import Part
 
 FORMAT = 2
 """The version of everything that the gateway stores."""
+
+_CODE = re.compile("[0-9a-f]{6}")
 
 
 class Refusal(StrEnum):
@@ -70,6 +73,8 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     in_group: bool = False
     quoted: str | None = None
     command: Command | None = None
+    had_files: bool = False
+    """It is a command that takes none, so they were not kept."""
     refusal: Refusal | None = None
     album: str | None = None
     goes_on: bool = False
@@ -93,8 +98,17 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def argument(self) -> str:
-        """The word after a command."""
-        return "".join(self.text.split(maxsplit=2)[1:2]).lower()
+        """What follows a command."""
+        return "".join(self.text.split(maxsplit=1)[1:])
+
+    @property
+    def code(self) -> str:
+        """The question or turn that a command names. After `/approve`, any word is taken as one."""
+        word = "".join(self.argument.split(maxsplit=1)[:1]).lower()
+        is_answer = self.command in (Command.APPROVE, Command.DENY)
+        return (
+            word if is_answer or (self.command is Command.RETRY and _CODE.fullmatch(word)) else ""
+        )
 
 
 def agent_message(after: Message, agent: str, now: float) -> Message:

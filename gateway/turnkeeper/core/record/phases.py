@@ -21,7 +21,7 @@ from enum import StrEnum
 from msgspec.structs import replace
 
 from turnkeeper.core.record.message import Message
-from turnkeeper.core.record.session import Approval, Cause, Mode, Phase, RunningTool, Turn
+from turnkeeper.core.record.session import Approval, Cause, Mode, Phase, RunningTool, Shown, Turn
 
 
 class Trigger(StrEnum):
@@ -89,6 +89,7 @@ def opened(
     mode: Mode,
     *,
     follows_cut: bool,
+    follows_outage: bool,
     not_before: float,
 ) -> Turn:
     return Turn(
@@ -98,6 +99,7 @@ def opened(
         phase=advance(Phase.IDLE, Trigger.OPEN),
         mode=mode,
         follows_cut=follows_cut,
+        follows_outage=follows_outage,
         not_before=not_before,
     )
 
@@ -133,10 +135,12 @@ def errored(turn: Turn, now: float, until: float) -> Turn:
     )
 
 
-def deferred(turn: Turn, until: float) -> Turn:
-    """The agent did not take the turn, so the attempt is given back."""
-    waiting = _waiting(turn, Trigger.DEFER, until)
-    return replace(waiting, attempt=turn.attempt - 1, deferrals=turn.deferrals + 1)
+def deferred(turn: Turn, until: float, *, taken: bool) -> Turn:
+    """The agent cannot serve. If it may have begun, the next call goes through recovery."""
+    waiting = replace(_waiting(turn, Trigger.DEFER, until), deferrals=turn.deferrals + 1)
+    if taken:
+        return replace(waiting, cause=turn.cause or Cause.AGENT_ERROR)
+    return replace(waiting, attempt=turn.attempt - 1)
 
 
 def _waiting(turn: Turn, trigger: Trigger, until: float) -> Turn:
@@ -188,6 +192,11 @@ def progressed(
 
 def asked(turn: Turn, question: Approval) -> Turn:
     return replace(turn, approvals=(*turn.approvals, question), active_at=question.asked_at)
+
+
+def shown(turn: Turn, code: str, when: Shown) -> Turn:
+    questions = [replace(q, shown=when) if q.code == code else q for q in turn.approvals]
+    return replace(turn, approvals=tuple(questions))
 
 
 def decided(turn: Turn, ask_id: str, now: float) -> Turn:

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, field
 
 from turnkeeper.core.record.files import Attachment
+from turnkeeper.core.record.ids import derive_id
 from turnkeeper.core.record.message import Message
 from turnkeeper.core.record.replies import Part, ReplyKind
 
@@ -40,6 +41,13 @@ class RunningTool(Struct, frozen=True):
     title: str
 
 
+class Shown(Struct, frozen=True, omit_defaults=True):
+    """When a notice appeared in its chat and, if the platform's ids tell, at which place."""
+
+    at: float
+    place: int | None = None
+
+
 class Approval(Struct, frozen=True, kw_only=True):
     """A question that waits for `/approve` or `/deny`."""
 
@@ -49,6 +57,24 @@ class Approval(Struct, frozen=True, kw_only=True):
     """A digest of what is asked."""
     asked_at: float
     expires_at: float
+    shown: Shown | None = None
+
+
+class Shelved(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A turn that failed or was parked, for `/retry`."""
+
+    messages: tuple[Message, ...]
+    at: float
+    notice: str = ""
+    shown: Shown | None = None
+
+    @property
+    def code(self) -> str:
+        return derive_id(self.messages[-1].key)[:6]
+
+    @property
+    def is_outage(self) -> bool:
+        return self.notice == "parked_unreachable"
 
 
 class OpenWork(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -64,11 +90,13 @@ class OpenWork(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The process that ran it may be gone, and the agent has yet to be told."""
 
 
-class Preview(Struct, frozen=True):
+class Preview(Struct, frozen=True, omit_defaults=True):
     """The chat message that shows a turn's answer as it is being written."""
 
     message_id: str
     about: tuple[str, ...]
+    is_buried: bool = False
+    """More has been said since, or its turn was cut."""
 
 
 class Turn(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -105,6 +133,8 @@ class Turn(Struct, frozen=True, kw_only=True, omit_defaults=True):
     told: frozenset[str] = frozenset()
     """The notices that a turn gives only once, and has given."""
     follows_cut: bool = False
+    follows_outage: bool = False
+    """It was waiting when an earlier turn was parked for want of an agent."""
 
     @property
     def lead(self) -> Message:
@@ -142,6 +172,21 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True):
     not_before: float = 0
     lost: str = ""
     """Why an earlier part of the reply was given up."""
+    code: str = ""
+    """That of the question or the shelved turn which the notice is about."""
+    role: Literal["", "last_word", "apology"] = ""
+    """A notice may be all that its message will get, or say that a reply was given up."""
+    parts_beside: int = 0
+    """In the store, how many last parts are left out. The message's timeline has them."""
+
+
+class Owed(Struct, frozen=True):
+    """An apology that is yet to be taken. It waits outside the outbox, so it holds up nothing."""
+
+    apology: Delivery
+    since: float
+    due_at: float | None
+    """A message from the chat brings it forward. With None, only that does."""
 
 
 class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -154,8 +199,10 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     bindings: dict[str, str] = field(default_factory=dict)
     """For each agent by name, its own name for this conversation."""
     work: tuple[OpenWork, ...] = ()
+    shelved: tuple[Shelved, ...] = ()
     shelf: tuple[Message, ...] = ()
-    """The messages of the latest parked or failed turn, for `/retry`."""
+    """Format 1's only shelved turn. Reading moves it to `shelved`."""
+    owed: Owed | None = None
     last_turn_cut: bool = False
     """The latest turn was parked, which the next prompt's note will say."""
 

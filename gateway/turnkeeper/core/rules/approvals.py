@@ -7,8 +7,9 @@ from turnkeeper.core.record.message import Command, Message
 from turnkeeper.core.record.replies import Button
 from turnkeeper.core.record.session import Approval
 from turnkeeper.core.record.timeline import Happening
-from turnkeeper.core.rules import outbox
+from turnkeeper.core.rules import outbox, sight
 from turnkeeper.core.rules.draft import Draft
+from turnkeeper.core.text.notices import word
 
 MAX_PENDING = 16
 _LONGEST_QUESTION = 3000
@@ -38,7 +39,8 @@ def ask(draft: Draft, event: Asked) -> None:
         Button(notices["approve_button"], f"/approve {approval.code}"),
         Button(notices["deny_button"], f"/deny {approval.code}"),
     )
-    outbox.notify(draft, turn.messages, "approval", buttons, request=text, code=approval.code)
+    question = word(notices, "approval", request=text, code=approval.code)
+    outbox.offer(draft, turn.messages, question, approval.code, buttons)
 
 
 def answer(draft: Draft, command: Message) -> tuple[str, dict[str, str]]:
@@ -46,16 +48,20 @@ def answer(draft: Draft, command: Message) -> tuple[str, dict[str, str]]:
     pending = [
         approval
         for approval in (draft.turn.approvals if draft.has_turn else ())
-        if command.argument == approval.code
-        or (not command.argument and approval.asked_at <= command.received_at)
+        if command.code == approval.code
+        or (not command.code and approval.asked_at <= command.received_at)
     ]
     if not pending:
         return "approval_stale", {}
     if not _may_answer(draft, command):
         return "approval_not_yours", {}
+    # A code proves that its question was seen.
+    pending = [each for each in pending if command.code or sight.could_see(command, each.shown)]
+    if not pending:
+        return "crossed", {}
     # Without a code it could be a late answer to a question that lapsed, unless that was the same.
     doubtful = draft.turn.unanswered - {pending[0].subject}
-    if len(pending) > 1 or (doubtful and not command.argument):
+    if len(pending) > 1 or (doubtful and not command.code):
         return "approval_unclear", {"codes": ", ".join(approval.code for approval in pending)}
     approved = command.command is Command.APPROVE
     _decide(draft, pending[0].ask_id, approved, f"by {command.user}")

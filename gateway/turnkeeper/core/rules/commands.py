@@ -1,37 +1,33 @@
 """What does not wait behind a turn: commands, errands and refusals."""
 
-from collections.abc import Sequence
-
 from turnkeeper.core.events import ClearHistory, Relabel, Reopen
 from turnkeeper.core.record.ids import derive_id
 from turnkeeper.core.record.message import Command, Errand, Message, Refusal
 from turnkeeper.core.record.timeline import Happening, Label, Outcome
-from turnkeeper.core.rules import approvals, outbox, turns
+from turnkeeper.core.rules import approvals, outbox, shelf, sight, turns
 from turnkeeper.core.rules.draft import Draft
-from turnkeeper.core.text.notices import rough_duration
+from turnkeeper.core.text.notices import rough_duration, word
+from turnkeeper.core.text.prompts import is_blank
 
 
-def act(draft: Draft, message: Message, waiting: list[Message]) -> bool:
-    """Deal with a message now, if it is of that kind. `waiting` is what is queued before it."""
+def act_or_queue(draft: Draft, message: Message, waiting: list[Message]) -> None:
+    """Deal with a message now, if it is of that kind, or add it to those that wait for a turn."""
     if message.refusal or not draft.policy.allows(message):
         _refuse(draft, message, message.refusal or Refusal.NOT_ALLOWED)
-    elif message.errand:
-        return _run_errand(draft, message)
     elif message.command in (Command.STOP, Command.NEW):
         _stop(draft, message, waiting)
-        waiting.clear()
     elif message.command in (Command.APPROVE, Command.DENY):
-        notice, values = approvals.answer(draft, message)
-        _handle(draft, message, notice, **values)
+        if not sight.is_unsure(draft, message):
+            notice, values = approvals.answer(draft, message)
+            _handle(draft, message, notice, **values)
     elif message.command is Command.STATUS:
         _report(draft, message, len(waiting))
     elif message.command is Command.HELP:
         _handle(draft, message, "help")
-    elif message.command is Command.RETRY and not _to_retry(draft, message):
-        _handle(draft, message, "nothing_to_retry")
-    else:
-        return False
-    return True
+    elif message.command is Command.RETRY and _is_in_vain(draft, message):
+        retry(draft, message)
+    elif not (message.errand and _run_errand(draft, message)):
+        waiting.append(message)
 
 
 def _run_errand(draft: Draft, message: Message) -> bool:
@@ -47,24 +43,23 @@ def _run_errand(draft: Draft, message: Message) -> bool:
     return True
 
 
-def _to_retry(draft: Draft, request: Message) -> list[Message]:
-    shelf = request.carried or draft.shelf
-    if request.is_press and shelf and request.argument != turns.retry_code(shelf):
-        return []
-    return [message for message in shelf if draft.policy.allows(message)]
+def _is_in_vain(draft: Draft, request: Message) -> bool:
+    return not sight.is_unsure(draft, request) and not shelf.wanted_by(draft, request)
 
 
 def retry(draft: Draft, request: Message) -> None:
     """Open a new turn on old messages, for `/retry` or for the operator."""
-    messages = _to_retry(draft, request)
-    if request.command:
-        _handle(draft, request, "retrying" if messages else "nothing_to_retry")
-    else:
+    messages = shelf.wanted_by(draft, request)
+    if not request.command:
         _close(draft, request)
+    elif messages:
+        _handle(draft, request, "retrying")
+    else:
+        unseen = not all(sight.could_see(request, each.shown) for each in draft.shelved)
+        _handle(draft, request, "crossed" if unseen and not request.code else "nothing_to_retry")
     if not messages:
         return
-    keys = {message.key for message in messages}
-    draft.shelf = tuple(each for each in draft.shelf if each.key not in keys)
+    shelf.take(draft, {message.key for message in messages})
     draft.effects += map(Reopen, messages)
     turns.open_turn(draft, messages, again=True)
     draft.journal_turn(Happening.RETRIED)
@@ -81,22 +76,58 @@ def _send(draft: Draft, errand: Message) -> None:
     draft.effects.append(Relabel(key, Label.DELIVERING))
 
 
-def _stop(draft: Draft, command: Message, waiting: Sequence[Message]) -> None:
-    reason = f"/{command.command}"
-    notice = "stopped" if waiting or draft.has_turn else "nothing_to_stop"
+def stops_turn(draft: Draft, message: Message) -> bool:
+    return (
+        message.command in (Command.STOP, Command.NEW)
+        and draft.policy.allows(message)
+        and draft.session_id != _session_id(message)
+        and not sight.came_after(draft.turn.lead, message)
+    )
+
+
+def _session_id(new: Message) -> str:
+    return derive_id(new.key, new.received_at)
+
+
+def _stop(draft: Draft, command: Message, waiting: list[Message]) -> None:
+    is_new = command.command is Command.NEW
+    has_more = is_new and bool(command.attachments or not is_blank(command.argument))
+    # With more to say, it stays in the inbox until its turn opens, and must act only once.
+    if draft.session_id != _session_id(command):
+        is_overtaken = draft.has_turn and not stops_turn(draft, command)
+        notice = _stop_earlier(draft, command, waiting)
+        if is_new:
+            notice = "crossed" if is_overtaken else _start_afresh(draft, command)
+        if not has_more or is_overtaken:
+            _handle(draft, command, notice)
+            return
+        outbox.notify(draft, [command], notice)
+    waiting.insert(0, turns.as_speech(command))
+
+
+def _stop_earlier(draft: Draft, command: Message, waiting: list[Message]) -> str:
+    """End what was sent before the command, and return the notice that says how that went."""
+    reason, had_turn = f"/{command.command}", draft.has_turn
+    if had_turn and not stops_turn(draft, command):
+        return "crossed"
+    earlier = [each for each in waiting if not sight.came_after(each, command)]
+    waiting[:] = [each for each in waiting if sight.came_after(each, command)]
+    notice = "stopped" if earlier or had_turn else "crossed" if waiting else "nothing_to_stop"
     if draft.work:
         notice = "stopped_with_work"
-    if draft.has_turn:
+    if had_turn:
         turns.stop(draft, reason)
     draft.work = ()
-    draft.consume(waiting)
-    draft.close([message.key for message in waiting], Outcome.STOPPED, reason)
-    if command.command is Command.NEW:
-        notice = "new"
-        draft.session_id = derive_id(command.key, draft.now)
-        draft.bindings, draft.shelf, draft.last_turn_cut = {}, (), False
-        draft.effects.append(ClearHistory())
-    _handle(draft, command, notice)
+    draft.consume(earlier)
+    draft.close([message.key for message in earlier], Outcome.STOPPED, reason)
+    return notice
+
+
+def _start_afresh(draft: Draft, command: Message) -> str:
+    draft.session_id = _session_id(command)
+    draft.bindings, draft.shelved, draft.last_turn_cut = {}, (), False
+    draft.effects.append(ClearHistory())
+    return "new"
 
 
 def _report(draft: Draft, command: Message, queued: int) -> None:
@@ -108,7 +139,10 @@ def _report(draft: Draft, command: Message, queued: int) -> None:
 
 
 def _handle(draft: Draft, command: Message, notice: str, /, **values: object) -> None:
-    outbox.notify(draft, [command], notice, (), **values)
+    outbox.notify(draft, [command], notice, **values)
+    has_rest = command.had_files or not is_blank(command.argument[len(command.code) :])
+    if has_rest and command.command is not Command.NEW:
+        outbox.notify(draft, [command], "command_only", command=command.command)
     _close(draft, command)
 
 
@@ -120,11 +154,12 @@ def _close(draft: Draft, message: Message) -> None:
 def _refuse(draft: Draft, message: Message, refusal: Refusal) -> None:
     draft.consume([message])
     if refusal is Refusal.UNREADABLE:
-        outbox.notify(draft, [message], "unreadable")
+        outbox.offer(draft, [message], draft.policy.notices["unreadable"], is_last=True)
         draft.close([message.key], Outcome.FAILED, "its stored record could not be read")
         return
     if refusal is not Refusal.NOT_ALLOWED:
         policy = draft.policy
         limit = policy.max_text if refusal is Refusal.TOO_LONG else policy.max_attachments
-        outbox.notify(draft, [message], refusal.value, limit=limit, code=message.text)
+        text = word(policy.notices, refusal.value, limit=limit, code=message.text)
+        outbox.offer(draft, [message], text, is_last=refusal is not Refusal.UNPAIRED)
     draft.close([message.key], Outcome.REFUSED, refusal)

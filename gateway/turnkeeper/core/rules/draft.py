@@ -59,7 +59,8 @@ class Draft:
         self.preview = session.preview
         self.bindings = session.bindings
         self.work = session.work
-        self.shelf = session.shelf
+        self.shelved = session.shelved
+        self.owed = session.owed
         self.last_turn_cut = session.last_turn_cut
         self.inbox = state.inbox
         self.world = world
@@ -77,7 +78,8 @@ class Draft:
             preview=self.preview,
             bindings=self.bindings,
             work=self.work,
-            shelf=self.shelf,
+            shelved=self.shelved,
+            owed=self.owed,
             last_turn_cut=self.last_turn_cut,
         )
         return self._before if after == self._before else after

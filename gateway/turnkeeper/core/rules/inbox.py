@@ -6,10 +6,12 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from turnkeeper.core.record import phases
+from turnkeeper.core.record.files import gone
 from turnkeeper.core.record.message import Errand, Message
 from turnkeeper.core.record.session import Turn
-from turnkeeper.core.rules import commands, outbox, turns
+from turnkeeper.core.rules import commands, outbox, sight, turns
 from turnkeeper.core.rules.draft import Draft
+from turnkeeper.core.text.prompts import gone_files
 
 GATHERING = 1
 """How long a turn waits for the next piece of an album or a paste. Platforms mark no end."""
@@ -29,7 +31,7 @@ def read(draft: Draft) -> None:
         # The newer message often amends the older one, so the agent should still see that.
         turns.remember(draft, "")
         turns.stop(draft, "a newer message replaced it")
-        waiting[-1] = _with_files_of(turn, waiting[-1], draft.policy.max_attachments)
+        waiting[-1] = _with_files_of(draft, turn, waiting[-1])
     if not draft.has_turn:
         _open_next(draft, waiting)
 
@@ -44,18 +46,23 @@ def _after_commands(draft: Draft) -> list[Message]:
         return list(inbox)
     waiting: list[Message] = []
     for message in inbox:
-        if not commands.act(draft, message, waiting):
-            waiting.append(message)
+        commands.act_or_queue(draft, message, waiting)
     return waiting
 
 
-def _with_files_of(turn: Turn, message: Message, most: int) -> Message:
+def _with_files_of(draft: Draft, turn: Turn, message: Message) -> Message:
     files = (*turn.attachments, *message.attachments)
-    return replace(message, attachments=files[max(len(files) - most, 0) :])
+    excess = max(len(files) - draft.policy.max_attachments, 0)
+    if excess:
+        left_out = gone_files(gone(file, "there were too many files") for file in files[:excess])
+        outbox.notify(draft, [message], "files_gone", files=left_out)
+    return replace(message, attachments=files[excess:])
 
 
 def _open_next(draft: Draft, waiting: Sequence[Message]) -> None:
     first, *rest = waiting
+    if first.command and sight.is_unsure(draft, first):
+        return
     if first.command or first.errand is Errand.RERUN:
         commands.retry(draft, first)
         if not draft.has_turn:

@@ -1,8 +1,6 @@
 """Delivery: replies wait in the session record until the platform has taken every part.
 
-A preview shows an answer as it is written. It is sent as a bare placeholder, and filled only once
-its id is stored. So however a turn ends, whoever owns the session then can turn it into the answer
-or delete it.
+A reply that is given up earns an apology, which is owed until the chat has taken it.
 """
 
 from collections.abc import Sequence
@@ -10,11 +8,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from turnkeeper.core.events import SendResult, Sent
+from turnkeeper.core.record import phases
 from turnkeeper.core.record.ids import derive_id
 from turnkeeper.core.record.message import Message
 from turnkeeper.core.record.replies import Button, Part, Reply, ReplyKind
-from turnkeeper.core.record.session import Delivery, Preview
+from turnkeeper.core.record.session import Delivery, Owed, Preview, Shown
 from turnkeeper.core.record.timeline import Happening, Outcome
+from turnkeeper.core.rules import shelf, sight
 from turnkeeper.core.rules.draft import JOURNALLED_REPEATS, Draft
 from turnkeeper.core.text.notices import word
 from turnkeeper.core.text.parts import is_repeatable, make_parts, plainer
@@ -23,7 +23,9 @@ PATIENCE = 24 * 3600
 MAX_BACKOFF = 30
 _FEWEST_TRIES = 20
 """A gateway that was off for a day must not give up at the first failure after its boot."""
-MAX_UNANSWERED = 3
+UNANSWERED_WAITS = (1, 5, 45, 240)
+"""Each send with no response may have shown, so they are few, and outlast a short outage."""
+_APOLOGY_WAITS = (30, 120, 600, 3600, 6 * 3600, 17 * 3600)
 _TRIES_AT_DELETING = 8
 BACKLOG_THAT_HOLDS_TURNS = 20
 """No turn opens behind this many unsent replies, which bounds what turns can add."""
@@ -36,37 +38,50 @@ def add_answer(draft: Draft, parts: tuple[Part, ...], about: tuple[str, ...]) ->
     enqueue(draft, "answer", parts, about)
 
 
-def notify(
+def notify(draft: Draft, about: Sequence[Message], notice: str, /, **values: object) -> None:
+    offer(draft, about, word(draft.policy.notices, notice, **values))
+
+
+def offer(
     draft: Draft,
     about: Sequence[Message],
-    notice: str,
+    text: str,
+    code: str = "",
     buttons: tuple[Button, ...] = (),
-    /,
-    **values: object,
+    *,
+    is_last: bool = False,
 ) -> None:
+    """Queue a notice that commands can refer to by `code`, or that is its message's last word."""
     keys = tuple([message.key for message in about])
-    text = word(draft.policy.notices, notice, **values)
-    _notify(draft, keys, about[-1].reply_target, text, buttons)
+    notice = _notice(draft, keys, about[-1].reply_target, text, buttons)
+    draft.outbox = (*draft.outbox, replace(notice, code=code, role="last_word" if is_last else ""))
+    if len(draft.outbox) > MAX_BACKLOG:
+        draft.outbox, dropped = draft.outbox[:-1], draft.outbox[-1]
+        _make_up_for(draft, dropped, draft.now)
 
 
-def _notify(
+def _notice(
     draft: Draft,
     about: tuple[str, ...],
     reply_to: str | None,
     text: str,
     buttons: tuple[Button, ...] = (),
-) -> None:
+) -> Delivery:
     seed = derive_id(about[-1], text, draft.now, len(draft.effects))
     *first, last = make_parts(draft.policy, seed, text, None, (), reply_to)
     parts = (*first, replace(last, buttons=buttons))
     draft.journal(about, Happening.NOTIFIED, reply=Reply("notice", parts))
-    if len(draft.outbox) < MAX_BACKLOG:
-        enqueue(draft, "notice", parts, about)
+    return Delivery(kind="notice", parts=parts, about=about, queued_at=draft.now)
 
 
 def enqueue(draft: Draft, kind: ReplyKind, parts: tuple[Part, ...], about: tuple[str, ...]) -> None:
     delivery = Delivery(kind=kind, parts=parts, about=about, queued_at=draft.now)
     draft.outbox = (*draft.outbox, delivery)
+
+
+def bury_preview(draft: Draft) -> None:
+    if draft.preview:
+        draft.preview = replace(draft.preview, is_buried=True)
 
 
 def delete_later(draft: Draft, message_id: str, about: tuple[str, ...]) -> None:
@@ -82,10 +97,14 @@ def bounce(draft: Draft, key: str, reason: str) -> None:
     )
     if marked == outbox:
         draft.close([key], Outcome.UNDELIVERABLE, reason)
+        # An apology sent now would bounce too, and that nobody would hear of.
+        _owe_apology(draft, (key,), None)
     draft.outbox = marked
 
 
 def mark_next_send(draft: Draft) -> None:
+    if draft.outbox[0].kind == "preview" and not draft.outbox[0].sending:
+        draft.outbox = tuple(sorted(draft.outbox, key=lambda each: each.kind == "preview"))
     head = draft.outbox[0]
     if draft.world.may_send and not head.sending and head.not_before <= draft.now:
         _set_head(draft, replace(head, sending=True, first_sent_at=head.first_sent_at or draft.now))
@@ -108,19 +127,28 @@ def on_sent(draft: Draft, event: Sent) -> None:
         _on_preview_sent(draft, event)
     elif event.result is SendResult.ACCEPTED:
         draft.journal(head.about, Happening.SENT, reason=head.kind)
+        bury_preview(draft)
+        if head.code and len(head.parts) == 1 and not head.lost:
+            _mark_shown(draft, head.code, sight.shown_by(draft, head, event.message_id))
         _next_part(draft, head.lost)
-    elif event.result is SendResult.REJECTED:
-        _degrade(draft, event.reason)
     elif event.result is SendResult.CHAT_CLOSED:
-        _give_up(draft, event.reason)
+        _give_up(draft, event.reason, None)
+    elif event.result is SendResult.REJECTED or head.parts[0].replaces:
+        _degrade(draft, event.reason)
     elif draft.now - head.first_sent_at >= PATIENCE and head.failures >= _FEWEST_TRIES:
-        _give_up(draft, f"still failing after 24 hours: {event.reason}")
+        _give_up(draft, f"still failing after 24 hours: {event.reason}", draft.now)
     else:
         _try_again(draft, event)
 
 
+def _mark_shown(draft: Draft, code: str, shown: Shown) -> None:
+    shelf.mark_shown(draft, code, shown)
+    if draft.has_turn:
+        draft.turn = phases.shown(draft.turn, code, shown)
+
+
 def _on_preview_sent(draft: Draft, event: Sent) -> None:
-    """Previews never hold up what is behind them for long, but half an answer is worth deleting."""
+    """Everything else goes ahead of a preview, but half an answer is worth deleting."""
     head = draft.outbox[0]
     deleting = head.parts[0].replaces is not None
     unknown = event.result in (SendResult.NO_RESPONSE, SendResult.SERVER_ERROR)
@@ -129,21 +157,14 @@ def _on_preview_sent(draft: Draft, event: Sent) -> None:
     ):
         _try_again(draft, event)
         return
-    _finish(draft, "")
+    _finish(draft, "", None)
     if event.message_id and not deleting:
         draft.preview = Preview(event.message_id, head.about)
 
 
 def _try_again(draft: Draft, event: Sent) -> None:
     head = draft.outbox[0]
-    unanswered = head.unanswered + (event.result is SendResult.NO_RESPONSE)
-    if unanswered >= MAX_UNANSWERED and not is_repeatable(head.parts[0], draft.policy):
-        reason = f"{unanswered} sends got no response: {event.reason}"
-        draft.journal(head.about, Happening.SEND_FAILED, reason=reason, action="give up")
-        _next_part(draft, reason)
-        return
-    if head.failures < JOURNALLED_REPEATS:
-        draft.journal(head.about, Happening.SEND_FAILED, reason=event.reason, action="retry")
+    is_unanswered = event.result is SendResult.NO_RESPONSE
     wait = event.retry_after
     if wait is None or (wait == 0 and head.failures):
         wait = draft.backoff(head.failures, MAX_BACKOFF)
@@ -151,11 +172,25 @@ def _try_again(draft: Draft, event: Sent) -> None:
         head,
         sending=False,
         failures=head.failures + 1,
-        unanswered=unanswered,
+        unanswered=head.unanswered + is_unanswered,
         maybe_shown=head.maybe_shown or event.result is not SendResult.LATER,
-        not_before=draft.now + min(wait, PATIENCE),
     )
-    _set_head(draft, again)
+    if is_unanswered and head.kind != "preview" and not is_repeatable(head.parts[0], draft.policy):
+        waits = _APOLOGY_WAITS if head.role == "apology" else UNANSWERED_WAITS
+        pause = waits[head.unanswered] if head.unanswered < len(waits) else None
+        if head.role == "apology":
+            _set_head(draft, again)
+            _finish(draft, event.reason, pause and draft.now + pause)
+            return
+        if pause is None:
+            reason = f"{again.unanswered} sends got no response: {event.reason}"
+            draft.journal(head.about, Happening.SEND_FAILED, reason=reason, action="give up")
+            _next_part(draft, reason)
+            return
+        wait = wait and pause  # After a crash, the first repeat need not wait.
+    if head.failures < JOURNALLED_REPEATS:
+        draft.journal(head.about, Happening.SEND_FAILED, reason=event.reason, action="retry")
+    _set_head(draft, replace(again, not_before=draft.now + min(wait, PATIENCE)))
 
 
 def _degrade(draft: Draft, reason: str) -> None:
@@ -166,61 +201,73 @@ def _degrade(draft: Draft, reason: str) -> None:
     draft.journal(head.about, Happening.SEND_FAILED, reason=reason, action=action)
     if refused.replaces:
         delete_later(draft, refused.replaces, head.about)
+        head = replace(head, maybe_shown=False)  # Whatever the edit showed is being deleted.
     if simpler:
         parts = (simpler, *head.parts[1:])
         _set_head(draft, replace(head, parts=parts, sending=False, failures=head.failures + 1))
-        return
-    if head.kind == "answer" and not head.lost:
-        _notify(draft, head.about, None, draft.policy.notices["undeliverable"])
-    _next_part(draft, reason)
+    else:
+        _next_part(draft, reason)
 
 
-def _give_up(draft: Draft, reason: str) -> None:
-    head = draft.outbox[0]
-    draft.journal(head.about, Happening.SEND_FAILED, reason=reason, action="give up")
-    _finish(draft, reason)
+def _give_up(draft: Draft, reason: str, apologise_at: float | None) -> None:
+    draft.journal(draft.outbox[0].about, Happening.SEND_FAILED, reason=reason, action="give up")
+    is_apology = draft.outbox[0].role == "apology"
+    _finish(draft, reason, None if is_apology else apologise_at)
 
 
 def _next_part(draft: Draft, lost: str) -> None:
     head = draft.outbox[0]
     if len(head.parts) == 1:
-        _finish(draft, lost)
+        _finish(draft, lost, None if head.role == "apology" else draft.now)
         return
     remainder = Delivery(
-        kind=head.kind, parts=head.parts[1:], about=head.about, queued_at=head.queued_at, lost=lost
+        kind=head.kind,
+        parts=head.parts[1:],
+        about=head.about,
+        queued_at=head.queued_at,
+        lost=lost,
+        code=head.code,
+        role=head.role,
     )
     _set_head(draft, remainder)
 
 
-def _finish(draft: Draft, lost: str) -> None:
+def _finish(draft: Draft, lost: str, apologise_at: float | None) -> None:
     head, draft.outbox = draft.outbox[0], draft.outbox[1:]
+    if lost:
+        _make_up_for(draft, head, apologise_at)
     if head.kind == "answer":
         outcome = Outcome.UNDELIVERABLE if lost else Outcome.ANSWERED
         draft.close(head.about, outcome, lost or "the platform took the answer")
 
 
+def _make_up_for(draft: Draft, lost: Delivery, due_at: float | None) -> None:
+    if lost.role == "apology":
+        draft.owed = Owed(replace(lost, sending=False, failures=0, lost=""), draft.now, due_at)
+    elif lost.kind == "answer" or lost.role == "last_word":
+        # Its offer of `/retry` may have been seen after all.
+        shelf.mark_shown(draft, lost.code, Shown(lost.queued_at))
+        _owe_apology(draft, lost.about, due_at)
+
+
+def _owe_apology(draft: Draft, about: tuple[str, ...], due_at: float | None) -> None:
+    """One apology that is yet to be sent stands for all that is lost meanwhile."""
+    apology = _notice(draft, about, None, draft.policy.notices["undeliverable"])
+    if not any(each.role == "apology" for each in draft.outbox):
+        draft.owed = Owed(replace(apology, role="apology"), draft.now, due_at)
+
+
+def offer_apology(draft: Draft) -> None:
+    """Queue what is owed once it is due, or somebody has written and so shown the chat to work."""
+    owed = draft.owed
+    assert owed
+    has_written = any(
+        each.received_at > owed.since and not (each.by_operator or each.agent)
+        for each in draft.inbox
+    )
+    if has_written or (owed.due_at is not None and owed.due_at <= draft.now):
+        draft.outbox, draft.owed = (*draft.outbox, owed.apology), None
+
+
 def _set_head(draft: Draft, head: Delivery) -> None:
     draft.outbox = (head, *draft.outbox[1:])
-
-
-def start_preview(draft: Draft) -> None:
-    turn = draft.turn
-    if draft.preview is None and all(each.kind != "preview" for each in draft.outbox):
-        text, reply_to = draft.policy.notices["preview"], turn.lead.reply_target
-        part = Part(derive_id(turn.id, "preview"), text, reply_to=reply_to)
-        enqueue(draft, "preview", (part,), turn.keys)
-
-
-def settle_preview(draft: Draft) -> None:
-    """Once its turn is over, have the preview replaced by the answer, or else deleted."""
-    preview, outbox = draft.preview, draft.outbox
-    if preview is None or (draft.has_turn and draft.turn.keys == preview.about):
-        return
-    draft.preview = None
-    for place, delivery in enumerate(outbox):
-        first, *rest = delivery.parts
-        if delivery.kind == "answer" and delivery.about == preview.about and first.text:
-            parts = (replace(first, replaces=preview.message_id), *rest)
-            draft.outbox = (*outbox[:place], replace(delivery, parts=parts), *outbox[place + 1 :])
-            return
-    delete_later(draft, preview.message_id, preview.about)

@@ -8,11 +8,11 @@ from msgspec import Struct
 from turnkeeper.core.events import Claimed, Evidence, Unavailable
 from turnkeeper.core.policy import Policy
 from turnkeeper.core.record import phases
-from turnkeeper.core.record.message import Command, Refusal
+from turnkeeper.core.record.message import Refusal
 from turnkeeper.core.record.phases import Trigger
 from turnkeeper.core.record.session import Cause, Mode, Turn
 from turnkeeper.core.record.timeline import Happening, Label, Outcome
-from turnkeeper.core.rules import turns
+from turnkeeper.core.rules import commands, outbox, turns
 from turnkeeper.core.rules.draft import JOURNALLED_REPEATS, Draft
 from turnkeeper.core.text import prompts
 
@@ -102,6 +102,7 @@ def interrupt(draft: Draft, cause: Cause, reason: str = "") -> None:
     # A supervisor that has just signalled the agent may be about to signal us.
     pause = draft.backoff(turn.crashes, turns.MAX_AGENT_BACKOFF) if cause is Cause.AGENT_DIED else 0
     draft.turn = phases.interrupted(turn, cause, draft.now + pause)
+    outbox.bury_preview(draft)
 
 
 def _refuse_some(draft: Draft) -> None:
@@ -151,10 +152,7 @@ def recover(draft: Draft, evidence: Evidence | None) -> None:
 def _facts(draft: Draft, evidence: Evidence | None) -> Facts:
     turn, policy = draft.turn, draft.policy
     return Facts(
-        stop_waiting=any(
-            message.command in (Command.STOP, Command.NEW) and policy.allows(message)
-            for message in draft.inbox
-        ),
+        stop_waiting=any(commands.stops_turn(draft, message) for message in draft.inbox),
         allowed=all(map(policy.allows, turn.messages)),
         out_of_attempts=turn.crashes >= policy.max_attempts,
         out_of_resumes=turn.resumes > MAX_RESUMES,

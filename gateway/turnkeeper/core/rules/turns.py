@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from turnkeeper.core.events import (
     Answered,
     Failed,
@@ -14,12 +16,12 @@ from turnkeeper.core.events import (
 )
 from turnkeeper.core.record import phases
 from turnkeeper.core.record.ids import derive_id
-from turnkeeper.core.record.message import Message
+from turnkeeper.core.record.message import Command, Message
 from turnkeeper.core.record.phases import Trigger
 from turnkeeper.core.record.replies import Button
 from turnkeeper.core.record.session import HistoryEntry, Turn
 from turnkeeper.core.record.timeline import Happening, Label, Outcome
-from turnkeeper.core.rules import outbox
+from turnkeeper.core.rules import outbox, shelf
 from turnkeeper.core.rules.draft import Draft
 from turnkeeper.core.text import prompts
 from turnkeeper.core.text.parts import make_parts
@@ -40,6 +42,13 @@ PARK_REASONS = {
 }
 
 
+def as_speech(message: Message) -> Message:
+    """What follows `/new` is the first message of the conversation that it starts."""
+    if message.command is Command.NEW:
+        return replace(message, command=None, text=message.argument)
+    return message
+
+
 def open_turn(
     draft: Draft, messages: Sequence[Message], *, not_before: float = 0, again: bool = False
 ) -> None:
@@ -48,9 +57,10 @@ def open_turn(
     draft.turn = phases.opened(
         derive_id(lead.key, draft.now),
         own or policy.agent_for(draft.world.route),
-        messages,
+        list(map(as_speech, messages)) if again else messages,
         "attach" if own and not again else "continue" if lead.agent else "new",
         follows_cut=draft.last_turn_cut,
+        follows_outage=not again and shelf.waited_through_outage(draft, lead),
         not_before=not_before,
     )
     draft.last_turn_cut = False
@@ -89,10 +99,10 @@ def label(draft: Draft, state: Label) -> None:
     draft.effects.append(Relabel(lead, state))
 
 
-def tell_once(draft: Draft, notice: str, /, **values: object) -> None:
+def tell_once(draft: Draft, notice: str, also: Sequence[Message] = (), /, **values: object) -> None:
     if notice not in draft.turn.told:
         draft.turn = phases.told(draft.turn, notice)
-        outbox.notify(draft, draft.turn.messages, notice, (), **values)
+        outbox.notify(draft, (*also, *draft.turn.messages), notice, **values)
 
 
 def on_progress(draft: Draft, event: Progressed) -> None:
@@ -144,15 +154,19 @@ def on_failure(draft: Draft, event: Failed) -> None:
 
 def defer(draft: Draft, event: Unavailable) -> None:
     """Wait for an agent that did not take the turn."""
+    if draft.turn.follows_outage and draft.turn.call == 1:
+        # It has been waiting for this agent since it was written, so the queue is parked together.
+        draft.turn = phases.active(draft.turn, draft.turn.lead.received_at)
     turn = draft.turn
     draft.journal_turn(Happening.DEFERRED, reason=event.reason)
     wait = max(event.retry_after or 0, draft.backoff(turn.deferrals, MAX_AGENT_BACKOFF))
     deadline = (turn.active_at or draft.now) + draft.policy.max_age
-    draft.turn = phases.deferred(turn, min(draft.now + wait, deadline))
+    draft.turn = phases.deferred(turn, min(draft.now + wait, deadline), taken=event.taken)
     if is_stale(turn, draft):
         park(draft, "parked_unreachable")
     elif turn.deferrals >= _QUIET_DEFERRALS or wait >= _QUIET_WAIT:
-        tell_once(draft, "agent_unavailable")
+        queue = [each for each in draft.inbox if not (each.command or each.errand or each.agent)]
+        tell_once(draft, "agent_unavailable", queue)
 
 
 def fail(draft: Draft, notice: str, reason: str) -> None:
@@ -170,15 +184,10 @@ def park(draft: Draft, notice: str) -> None:
 
 def _shelve(draft: Draft, notice: str, outcome: Outcome, reason: str) -> None:
     turn = draft.turn
-    retry = Button(draft.policy.notices["retry_button"], f"/retry {retry_code(turn.messages)}")
-    outbox.notify(draft, turn.messages, notice, (retry,))
+    code = shelf.put(draft, turn.messages, notice).code
+    retry = Button(draft.policy.notices["retry_button"], f"/retry {code}")
+    outbox.offer(draft, turn.messages, draft.policy.notices[notice], code, (retry,), is_last=True)
     draft.close(turn.keys, outcome, reason)
-    draft.shelf = turn.messages
-
-
-def retry_code(shelf: Sequence[Message]) -> str:
-    """Ties a Retry button to its turn, so that an old button does not run a newer one."""
-    return derive_id(shelf[-1].key)[:6]
 
 
 def stop(draft: Draft, reason: str) -> None:

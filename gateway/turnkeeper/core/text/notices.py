@@ -9,18 +9,18 @@ DEFAULT_NOTICES: Mapping[str, str] = {
     "resumed": "I was restarted while working on this, and am picking it up again.",
     "agent_unavailable": "I can't reach the agent right now. I'll keep trying; no need to resend.",
     "failed": f"Sorry, something went wrong and I couldn't answer this. {_RETRY}",
-    "too_large": "That is more than the model can take at once. Please send something smaller.",
+    "too_large": "That is more than the model can take. Send less, or /new to start afresh.",
     "filtered": "The model's content filter blocked the answer to this. Try other words.",
     "out_of_tokens": "The model reached its length limit before it answered. Try asking for less.",
     "timed_out": f"Sorry, the agent stopped responding, so I gave up on this. {_RETRY}",
     "unreadable": "Sorry, my record of this message was damaged. Please send it again.",
-    "undeliverable": "Part of my answer could not be delivered in this chat.",
+    "undeliverable": "Some or all of an earlier reply could not be delivered in this chat.",
     "parked_attempts": f"I was cut off each time I tried this, so I have set it aside. {_RETRY}",
     "parked_resumes": f"I was restarted too often during this, so I have set it aside. {_RETRY}",
     "parked_old": f"I was cut off during this a long time ago, so I have set it aside. {_RETRY}",
     "parked_ask": f"I was restarted before I finished this. {_RETRY}",
     "parked_unreachable": f"The agent stayed out of reach, so I have set this aside. {_RETRY}",
-    "blank": "That message looks empty to me, so I have nothing to answer.",
+    "blank": "I found nothing that I can read in that message. Try sending it as text.",
     "too_long": "That message is too long for me: the limit is {limit} characters.",
     "too_many_files": "That message has too many files: the limit is {limit}.",
     "inbox_full": "Too many messages are waiting, so I couldn't take this one. Resend it later.",
@@ -42,6 +42,8 @@ DEFAULT_NOTICES: Mapping[str, str] = {
     "files_gone": "I couldn't get {files}, and will go on without.",
     "file_unsent": "[The file {name} could not be sent.]",
     "repeat": "(may be a repeat)",
+    "crossed": "That crossed with a later message, so I did nothing. Send it again if you mean it.",
+    "command_only": "I took that as /{command}. If the rest was for the agent, send it by itself.",
     "stopped": "Stopped.",
     "stopped_with_work": "Stopped. Background work may still be running; ask the agent to end it.",
     "nothing_to_stop": "Nothing is running.",
@@ -52,8 +54,8 @@ DEFAULT_NOTICES: Mapping[str, str] = {
     "status_busy": "Working on a message from {age} ago. Messages waiting: {queued}.",
     "help": (
         "/stop - stop the current work and whatever is waiting\n"
-        "/new - stop, and start a fresh conversation\n"
-        "/retry - run the latest failed message again\n"
+        "/new - stop, and start a fresh conversation with whatever follows\n"
+        "/retry - run a failed message again\n"
         "/approve, /deny - answer the agent's request\n"
         "/status - show what is going on\n"
         "/help - show this list"

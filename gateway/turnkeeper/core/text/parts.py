@@ -76,7 +76,8 @@ def receipt(delivery: Delivery) -> str:
 def plainer(part: Part, policy: Policy) -> Part | None:
     """The part with one thing less that a platform could object to, or None if nothing is left."""
     if part.replaces:
-        return replace(part, replaces=None)
+        # A platform that dedupes may have spent the id on the edit.
+        return replace(part, id=derive_id(part.id, "anew"), replaces=None)
     if part.rich is not None:
         return replace(part, rich=None)
     if part.reply_to is not None:

@@ -33,7 +33,6 @@ from turnkeeper.engine.session.agent_request import read_history, request_for
 from turnkeeper.engine.session.answer import Answer, clipped
 from turnkeeper.engine.session.owner import Owner
 from turnkeeper.engine.session.preview import Previewer
-from turnkeeper.engine.session.send import render_pieces
 from turnkeeper.ports.agent import (
     AgentError,
     AgentEvent,
@@ -153,7 +152,9 @@ class Call:
         try:
             await work()
         except AgentUnavailable as error:
-            self.end_with(Unavailable(*self._name, redact(error.reason), error.retry_after))
+            self.end_with(
+                Unavailable(*self._name, redact(error.reason), error.retry_after, error.taken)
+            )
         except AgentInterrupted as error:
             running = self._context.replica.stage is Stage.RUNNING
             cause = Cause.AGENT_DIED if running else Cause.HANDOVER
@@ -162,8 +163,8 @@ class Call:
             reason = well_formed(redact(error.reason))
             detail = well_formed(redact(error.detail)[:_LONGEST_DETAIL])
             self.end_with(Failed(*self._name, reason, error.retry, detail, error.declined))
-        except (Exception, asyncio.CancelledError) as error:  # A faulty agent costs one turn.
-            if self.is_over:
+        except BaseException as error:  # A faulty agent costs one turn, even by SystemExit.
+            if self.is_over or isinstance(error, GeneratorExit):
                 raise
             self._context.log.error("agent crashed", agent=self._turn.agent, **error_fields(error))
             self.end_with(Failed(*self._name, f"the agent raised {type(error).__name__}"))
@@ -253,7 +254,7 @@ class Call:
         self._context.metrics.answered(self._turn.agent, steady() - self._began)
         store, max_size = self._context.store, self._policy.max_attachment_size
         kept = [await files.keep(store, file, self._turn.lead.key, max_size) for file in made]
-        pieces = await render_pieces(self._policy, text)
+        pieces = await send.rendered(self._context, self._policy, text)
         self.end_with(Answered(*self._name, text, tuple(kept), pieces))
 
     async def _record(self, event: TurnEvent) -> None:

@@ -25,6 +25,7 @@ from turnkeeper.core.step import new_session, next_wake
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.replica.tasks import persistently
+from turnkeeper.engine.session import long_replies
 from turnkeeper.ports.store import Claim, Commit, Committed, Mail, StoreUnavailable, Update
 
 # Long enough for a caller to fetch a reply again.
@@ -128,11 +129,12 @@ class Ledger:
         self._seen = claim.seen
         self._set_aside = False
 
-    def load(self, claim: Claim) -> State:
+    async def load(self, claim: Claim) -> State:
         inbox = tuple(map(self._read, claim.inbox))
         if claim.record is not None:
             try:
-                return State(codec.decode_session(claim.record), inbox)
+                session = codec.decode_session(claim.record)
+                return State(await long_replies.restored(self._context.store, session), inbox)
             except codec.Damaged:
                 self._context.log.error("unreadable session record set aside", session=self._key)
                 inbox = (*(unreadable_message(key, self._route) for key in claim.held), *inbox)
@@ -146,9 +148,12 @@ class Ledger:
         elif mail.number > self._seen:
             self.must_write = True
 
+    def peek_mail(self) -> list[Message]:
+        return list(map(self._read, self.unread))
+
     def read_mail(self) -> list[Message]:
-        unread, self.unread = self.unread, []
-        return list(map(self._read, unread))
+        mail, self.unread = self.peek_mail(), []
+        return mail
 
     async def commit(self, session: Session, changes: Changes, *, release: bool) -> bool:
         """Write, however long the store is away. True if the session was released."""
@@ -158,7 +163,7 @@ class Ledger:
             token=self._token,
             revision=self._revision,
             seen=self._seen,
-            record=None if session is self.stored else codec.encode(session),
+            record=None if session is self.stored else codec.encode(long_replies.cut(session)),
             held=session.open_keys,
             consumed=tuple(changes.consumed),
             updates=tuple(changes.updates.values()),

@@ -14,7 +14,8 @@ class Owner(Protocol):
     context: Context
     channel: Channel
     route: Route
-    last_edit: asyncio.Task[None] | None
+    may_edit: asyncio.Future[bool] | None
+    """Whether the preview can become the answer: its latest edit is over, and was not held back."""
 
     @property
     def session(self) -> Session:

@@ -12,14 +12,12 @@ from turnkeeper.core.text.prompts import is_blank
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.session.answer import Answer
 from turnkeeper.engine.session.owner import Owner
-from turnkeeper.engine.session.send import render_pieces
-from turnkeeper.ports.chat import Edits, Outgoing, PlatformError, TryLater
+from turnkeeper.engine.session.send import PREVIEW_DEADLINE, rendered
+from turnkeeper.ports.chat import Edits, Outgoing, PlatformError, Rejected
 
 # A quick answer is better sent once, whole.
 _QUIET_START = 1
 _POLL = 0.25
-_EDIT_DEADLINE = 10
-_LONGEST_PAUSE = 60
 
 
 class Previewer:
@@ -35,6 +33,7 @@ class Previewer:
         await asyncio.sleep(_QUIET_START)
         while not (self._progress() and self._is_clear()):  # noqa: ASYNC110 - paced, not waiting
             await asyncio.sleep(_POLL)
+        owner.may_edit = None
         await owner.apply(PreviewWanted(turn.id, turn.call))
         shown, numbers = "", count()
         while not self._refused:
@@ -45,7 +44,8 @@ class Previewer:
             shown = progress
             share = self._adapter.edit_interval / channel.policy.traits.previews_at_once
             channel.next_edit_at = steady() + share
-            piece = (await render_pieces(channel.policy, progress) or (Piece(progress),))[0]
+            pieces = await rendered(owner.context, channel.policy, progress)
+            piece = pieces[0] if pieces else Piece(progress)
             part = Outgoing(
                 id=derive_id(turn.id, turn.call, next(numbers)),
                 route=owner.route,
@@ -53,9 +53,10 @@ class Previewer:
                 text=piece.text,
                 rich=piece.rich,
             )
-            # In a task of its own, which the answer waits for: a late edit would overwrite it.
-            owner.last_edit = owner.context.tasks.start(self._edit(preview.message_id, part))
-            await asyncio.wait([owner.last_edit])
+            # In a task of its own, which outlasts the call: the answer must know how it ended.
+            owner.may_edit = verdict = asyncio.get_running_loop().create_future()
+            owner.context.tasks.start(self._edit(preview.message_id, part, verdict))
+            await asyncio.wait([verdict])
             await asyncio.sleep(self._adapter.edit_interval)
 
     def _is_clear(self) -> bool:
@@ -75,11 +76,13 @@ class Previewer:
             lines.append(word(policy.notices, "preview_tool", tool=tools[-1].title or tools[-1].id))
         return "\n\n".join(lines)
 
-    async def _edit(self, message_id: str, part: Outgoing) -> None:
+    async def _edit(self, message_id: str, part: Outgoing, verdict: asyncio.Future[bool]) -> None:
+        may_edit, self._refused = False, True
         try:
-            async with asyncio.timeout(_EDIT_DEADLINE):
+            async with asyncio.timeout(PREVIEW_DEADLINE):
                 await self._adapter.edit(message_id, part)
+            may_edit, self._refused = True, False
         except (PlatformError, TimeoutError) as error:
-            self._refused = True
-            if isinstance(error, TryLater) and error.retry_after:
-                await asyncio.sleep(min(error.retry_after, _LONGEST_PAUSE))
+            may_edit = isinstance(error, Rejected)  # Which was about this text alone.
+        finally:
+            verdict.set_result(may_edit)

@@ -9,7 +9,17 @@ import random
 from collections.abc import Mapping
 from typing import Literal
 
-from turnkeeper.core.events import Claimed, Decide, Effect, Event, Interrupted, Ready, Sent, Woken
+from turnkeeper.core.events import (
+    Claimed,
+    Decide,
+    Effect,
+    Event,
+    Interrupted,
+    Ready,
+    SendResult,
+    Sent,
+    Woken,
+)
 from turnkeeper.core.record.codec import NewerFormat
 from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.session import Cause, Delivery, Session, Turn
@@ -32,6 +42,7 @@ from turnkeeper.ports.store import Claim, Fenced, Mail
 
 # A longer wait is sat out in the store, where it costs no memory.
 _LONGEST_WAIT_IN_MEMORY = 5
+_EDIT_GRACE = 1
 _NEWER_FORMAT = Problem(
     "stranded",
     "stranded messages",
@@ -65,7 +76,7 @@ class Runner:
         self.route = Route.from_key(claim.session)
         self.channel = channels[self.route.adapter]
         self.holds = Holds()
-        self.last_edit: asyncio.Task[None] | None = None
+        self.may_edit: asyncio.Future[bool] | None = None
         self._agents = agents
         self._capacity = capacity
         self._ledger = Ledger(context, self.channel, self.route, claim)
@@ -89,6 +100,12 @@ class Runner:
     @property
     def stored_turn(self) -> Turn | None:
         return self._ledger.stored.turn if self._ledger.stored else None
+
+    @property
+    def known(self) -> State | None:
+        """All that this process has of the session, mail that it has not acted on included."""
+        state: State | None = getattr(self, "_state", None)
+        return state and State(state.session, (*state.inbox, *self._ledger.peek_mail()))
 
     @property
     def is_busy(self) -> bool:
@@ -145,7 +162,7 @@ class Runner:
         context = self.context
         try:
             try:
-                loaded = self._ledger.load(claim)
+                loaded = await self._ledger.load(claim)
                 self._state = await with_current_pairings(context.store, self.channel, loaded)
                 while await self._advance(now := context.replica.clock.now()):
                     await self._sleep(now)
@@ -269,8 +286,13 @@ class Runner:
             self._capacity.resting[self.route.adapter] += 1 if resting else -1
 
     async def _send(self, head: Delivery) -> None:
-        if self.last_edit:
-            await asyncio.wait([self.last_edit])
+        part, may_edit = head.parts[0], self.may_edit
+        if may_edit and part.replaces and head.kind == "answer":
+            await asyncio.wait([may_edit], timeout=_EDIT_GRACE)
+            if not (may_edit.done() and may_edit.result()):
+                # An edit that landed late would overwrite the answer.
+                self.post(Sent(part.id, SendResult.REJECTED, "its preview is not taking edits"))
+                return
         self.post(await send.send(self.context, self.channel, self.route, head))
 
     async def _sleep(self, thought_at: float) -> None:

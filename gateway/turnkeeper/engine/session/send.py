@@ -16,6 +16,7 @@ from turnkeeper.core.text.prompts import is_blank
 from turnkeeper.engine import files
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
+from turnkeeper.engine.replica.problems import Problem
 from turnkeeper.engine.replica.tasks import error_fields
 from turnkeeper.engine.trouble import FADES_AFTER, RETRIED_WITHIN
 from turnkeeper.ports.chat import (
@@ -29,6 +30,8 @@ from turnkeeper.ports.chat import (
 )
 from turnkeeper.ports.store import Store
 
+PREVIEW_DEADLINE = 10
+
 
 async def render_pieces(policy: Policy, markdown: str) -> tuple[Piece, ...] | None:
     """The text in the platform's dialect, or None if it is to go as it is."""
@@ -36,6 +39,14 @@ async def render_pieces(policy: Policy, markdown: str) -> tuple[Piece, ...] | No
     if limit is None or is_blank(markdown):
         return None
     return await asyncio.to_thread(_render, policy, markdown, limit)
+
+
+async def rendered(context: Context, policy: Policy, markdown: str) -> tuple[Piece, ...] | None:
+    try:
+        return await render_pieces(policy, markdown)
+    except Exception as error:  # noqa: BLE001 - plain text is better than no answer
+        context.log.error("rendering crashed; sending plain text", **error_fields(error))
+        return None
 
 
 def _render(policy: Policy, markdown: str, limit: int) -> tuple[Piece, ...]:
@@ -67,15 +78,11 @@ async def send(context: Context, channel: Channel, route: Route, delivery: Deliv
     if len(ready.files) < len(part.files):
         return Sent(part.id, SendResult.REJECTED, "a file is no longer stored")
     await context.replica.lease_held()
-    message_id: str | None
+    is_cosmetic = part.replaces is not None or delivery.kind == "preview"
+    deadline = channel.policy.traits.send_deadline
     try:
-        async with asyncio.timeout(channel.policy.traits.send_deadline):
-            if part.replaces:
-                message_id = await _finish_preview(channel, part.replaces, ready)
-            elif parts.may_repeat(delivery, channel.policy):
-                message_id = await _send_again(channel, delivery, ready)
-            else:
-                message_id = await channel.adapter.send(ready)
+        async with asyncio.timeout(min(deadline, PREVIEW_DEADLINE) if is_cosmetic else deadline):
+            message_id = await _show(context, channel, delivery, ready)
     except PlatformError as error:
         failure = error
     except TimeoutError:
@@ -94,9 +101,27 @@ async def send(context: Context, channel: Channel, route: Route, delivery: Deliv
     if isinstance(failure, Rejected):
         work = route.chat if isinstance(failure, ChatClosed) else part.id
         channel.sending.failed(route.chat, work, reason, FADES_AFTER)
-    else:
+        report_lack(context, channel, failure.reason, failure.fix)
+    elif not is_cosmetic:
         channel.sending.is_out(route.chat, reason, RETRIED_WITHIN + (wait or 0))
     return Sent(part.id, _result(failure), reason, wait)
+
+
+def report_lack(context: Context, channel: Channel, reason: str, fix: str) -> None:
+    """Show what only the operator can cure, though other sends succeed."""
+    if fix:
+        problem = Problem("adapter", f"adapter {channel.name}", context.redact(reason), fix)
+        context.problems.report(problem.subject, problem, FADES_AFTER)
+
+
+async def _show(
+    context: Context, channel: Channel, delivery: Delivery, part: Outgoing
+) -> str | None:
+    if preview := delivery.parts[0].replaces:
+        return await _finish_preview(channel, preview, part)
+    if parts.may_repeat(delivery, channel.policy):
+        return await _send_again(context, channel, delivery, part)
+    return await channel.adapter.send(part)
 
 
 async def _finish_preview(channel: Channel, message_id: str, part: Outgoing) -> str:
@@ -109,13 +134,15 @@ async def _finish_preview(channel: Channel, message_id: str, part: Outgoing) -> 
     return message_id
 
 
-async def _send_again(channel: Channel, delivery: Delivery, part: Outgoing) -> str | None:
+async def _send_again(
+    context: Context, channel: Channel, delivery: Delivery, part: Outgoing
+) -> str | None:
     """After an unknown send: look for the part, and label it only if there is no telling."""
     if channel.looks_up:
         try:
             found = await channel.looks_up.find(part, delivery.first_sent_at)
-        except Rejected:
-            pass
+        except Rejected as error:
+            report_lack(context, channel, error.reason, error.fix)
         except Unconfirmed as error:
             raise TryLater(error.reason) from None  # A look-up that fails is not a send.
         else:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.unit.core.world import Simulation, notice, picture, running
 from turnkeeper import Route
-from turnkeeper.core.events import Answered, Failed, SessionBound
+from turnkeeper.core.events import Answered, Failed, Ready, SessionBound
 from turnkeeper.core.record.message import Errand, Refusal
 from turnkeeper.core.record.replies import Part
 from turnkeeper.core.step import new_session
@@ -69,6 +69,7 @@ def test_only_new_forgets_the_conversation(command, kept):
     world.write("more")
     world.dispatch()
     world.report(Failed, "it broke")
+    world.flush()
     before = world.session.id
     world.write(command)
     world.write("/retry")
@@ -111,13 +112,105 @@ def test_retry_runs_a_failed_message_again_as_a_new_turn_and_only_once(pressed):
     assert world.calls[0].id != world.calls[1].id
 
 
-def test_an_old_retry_button_does_not_run_a_newer_message():
+@pytest.mark.parametrize("pressed", [False, True])
+def test_an_old_retry_button_runs_its_own_message_and_a_bare_retry_the_latest(pressed):
     world = failed()
     newer = world.write("newer")
     world.dispatch()
     world.report(Failed, "it broke")
-    world.press(world.shown[0][0].buttons[0])
-    assert world.outcome(newer) == "failed"
+    world.flush()
+    for _ in range(2):
+        world.write(world.shown[0][0].buttons[0].command, is_press=pressed)
+    assert (world.turn.lead.text, world.outcome(newer)) == ("hello", "failed")
+
+    world.report(Ready)
+    world.report(Answered, "done")
+    world.write("/retry", is_press=pressed)
+    assert (world.turn.lead.text, world.read().count(notice("nothing_to_retry"))) == ("newer", 1)
+
+
+def fail_in_turn(world, *texts):
+    for text in texts:
+        world.write(text)
+        world.dispatch()
+        world.report(Failed, "it broke")
+        world.read()
+
+
+def retry_all(world):
+    before = len(world.calls)
+    while world.write("/retry") and world.turn:
+        world.answer()
+        world.flush()
+    return [call.lead.text for call in world.calls[before:]]
+
+
+def test_failures_that_waited_together_are_retried_in_order_and_before_older_ones():
+    world = Simulation(tick=1)
+    fail_in_turn(world, "last week")
+    for text in "abc":
+        world.write(text)
+    for _ in range(3):
+        world.dispatch()
+        world.report(Failed, "it broke")
+    world.flush()
+    assert retry_all(world) == ["a", "b", "c", "last week"]
+
+
+@pytest.mark.parametrize("limit", [{"max_queued": 1}, {"max_text": 10}, {"retention": 7}])
+def test_the_oldest_failure_falls_off_a_full_shelf(limit):
+    world = Simulation(tick=1, **limit)
+    fail_in_turn(world, "first one", "second one", "third one")
+    assert retry_all(world) == ["third one", "second one"]
+
+
+def test_what_follows_new_starts_the_new_conversation_and_only_once():
+    world = running()
+    old = world.session.id
+    message = world.write("/new  order for\n2 pizzas", attachments=(picture(),))
+    new = world.session.id
+    world.flush()
+    world.crash()
+    world.dispatch()
+    assert (world.prompt, len(world.turn.attachments)) == ("order for\n2 pizzas", 1)
+    assert (world.outcome(world.message), world.session.id, new != old) == ("stopped", new, True)
+
+    world.report(Failed, "it broke")
+    world.flush()
+    world.submit(errand=Errand.RERUN, carried=(message,))
+    world.answer()
+    assert (world.prompt, world.session.id) == ("order for\n2 pizzas", new)
+    assert world.read().count(notice("new")) == 1
+
+
+def test_new_with_words_resets_once_though_its_turn_must_wait():
+    world = Simulation()
+    for _ in range(20):
+        world.write("/help")
+    world.write("/new hello")
+    world.write("more")
+    assert world.turn is None
+    assert (world.read().count(notice("new")), world.turn.lead.text) == (1, "hello")
+
+
+@pytest.mark.parametrize(
+    ("text", "files", "is_told"),
+    [
+        ("/help me write a poem", (), True),
+        ("/status", (picture(),), True),
+        ("/stop and say why", (), True),
+        ("/retry with more detail", (), True),
+        ("/approve 123abc but be careful", (), True),
+        ("/approve 123abc ", (), False),
+        ("/retry 123abc", (), False),
+    ],
+)
+def test_words_or_files_that_a_command_does_not_use_are_not_dropped_in_silence(
+    text, files, is_told
+):
+    world = Simulation()
+    message = world.write(text, attachments=files)
+    assert world.read()[1:] == [notice("command_only", command=message.command)] * is_told
 
 
 def test_retry_waits_its_turn_and_one_with_nothing_left_to_do_holds_up_nobody():
@@ -147,6 +240,7 @@ def test_a_retry_of_an_agents_own_turn_has_nothing_to_attach_to():
     world.submit(agent="agent")
     world.dispatch()
     world.report(Failed, "it broke")
+    world.flush()
     world.write("/retry")
     world.dispatch()
     assert [call.mode for call in world.calls] == ["attach", "continue"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.unit.core.world import Simulation, picture, running
+from tests.unit.core.world import Simulation, notice, picture, running
 from turnkeeper import Traits
 from turnkeeper.core.events import Answered, Ready, Woken
 
@@ -71,6 +71,8 @@ def test_a_message_that_interrupts_inherits_the_words_and_the_latest_files(most,
     assert [file.name for file in world.turn.attachments] == list(kept)
     assert [message.text for message in world.turn.messages] == ["no,", "wait:", "this too"]
     assert (world.history, world.cancelled) == ([("user", "look")], world.calls)
+    left_out = notice("files_gone", files='"a" (there were too many files)')
+    assert world.read() == [left_out] * ("a" not in kept)
 
 
 ALBUM = {"album": "x"}

@@ -52,13 +52,14 @@ def test_a_send_that_a_crash_cut_is_made_again_at_once_but_not_for_ever():
     world = answering()
     world.crash()
     assert world.head.sending
-    world.crash()
-    assert world.wait > 0
-    world.sleep(world.wait)
+    for _ in range(3):
+        world.crash()
+        assert world.wait > 0
+        world.sleep(world.wait)
     world.crash()
 
     assert world.outcome(world.message) == "undeliverable"
-    assert world.entries(world.message, "send_failed", "action") == ["retry", "retry", "give up"]
+    assert world.entries(world.message, "send_failed", "action") == ["retry"] * 3 + ["give up"]
     assert all(world.entries(world.message, "send_failed", "reason"))
 
 
@@ -129,7 +130,7 @@ def test_an_answer_that_loses_two_parts_earns_one_notice():
     ]
 
 
-def test_a_rejected_notice_loses_its_buttons_and_is_then_dropped_without_another():
+def test_a_rejected_notice_loses_its_buttons_and_then_earns_an_apology():
     world = running()
     world.report(Failed, "broke")
     forms = []
@@ -138,7 +139,7 @@ def test_a_rejected_notice_loses_its_buttons_and_is_then_dropped_without_another
         world.send(SendResult.REJECTED)
 
     assert forms == [("0", 1), (None, 1), (None, 0)]
-    assert (world.read(), world.outcome(world.message)) == ([], "failed")
+    assert (world.read(), world.outcome(world.message)) == ([notice("undeliverable")], "failed")
 
 
 @pytest.mark.parametrize("parts_sent", [1, 2])
@@ -160,13 +161,14 @@ def test_a_bounce_makes_that_answer_undeliverable_and_no_other(parts_sent):
 def test_an_outage_is_sat_out_for_a_day_with_capped_backoff(result):
     world = answering()
     began = world.now
-    while world.head:
+    while not world.outcome(world.message):
         world.send(result)
         assert not world.head or world.head.not_before <= world.now + 30
 
     assert 24 * 3600 <= world.now - began < 24 * 3600 + 31
     assert world.outcome(world.message) == "undeliverable"
     assert len(world.timelines[world.message.key]) < 10
+    assert world.read() == [notice("undeliverable")]
 
 
 def test_a_refusal_clears_the_mark_so_that_a_crash_earns_no_label():
@@ -215,8 +217,10 @@ def test_the_outbox_is_bounded_while_the_platform_is_down():
     assert len(world.session.outbox) == 200
 
 
-@pytest.mark.parametrize(("ending", "text"), [((Answered, "whole"), "whole"), ((Failed, "x"), "")])
-def test_a_preview_outlives_a_crash_and_becomes_the_answer_or_is_deleted(ending, text):
+@pytest.mark.parametrize(
+    ("ending", "text"), [((Answered, "whole"), "whole"), ((Failed, "x"), notice("failed"))]
+)
+def test_a_preview_outlives_a_crash_and_is_deleted_for_a_new_message(ending, text):
     world = Simulation(announce=False)
     world.write("hello")
     world.dispatch()
@@ -229,8 +233,8 @@ def test_a_preview_outlives_a_crash_and_becomes_the_answer_or_is_deleted(ending,
     world.report(*ending)
     world.flush()
 
-    assert [(p.replaces, p.text) for p, _ in world.shown if p.replaces] == [(placeholder.id, text)]
-    assert world.texts.count("…") == 1
+    assert [(p.replaces, p.text) for p, _ in world.shown if p.replaces] == [(placeholder.id, "")]
+    assert world.texts == ["…", text, ""]
 
 
 @pytest.mark.parametrize("tried_before", [False, True])
@@ -247,10 +251,64 @@ def test_a_weekend_off_does_not_use_up_an_answers_patience(tried_before):
 
 def test_a_part_that_is_given_up_does_not_take_the_rest_with_it():
     world = answering("unused", (), (Piece("one"), Piece("two")))
-    for _ in range(3):
+    for _ in range(5):
         world.send(SendResult.NO_RESPONSE)
-    world.flush()
-    assert (world.texts, world.outcome(world.message)) == (["two"], "undeliverable")
+    assert world.read() == ["two", notice("undeliverable")]
+    assert world.outcome(world.message) == "undeliverable"
+
+
+def test_sends_with_no_response_are_few_and_so_are_the_apologies_after_them():
+    world = answering()
+    began, times = world.now, []
+    while world.wait is not None or world.head:
+        world.sleep(world.wait or 0)
+        times.append(round(world.now - began))
+        world.send(SendResult.NO_RESPONSE)
+
+    assert times[:5] == [0, 1, 6, 51, 291]
+    assert (len(times), 24 * HOUR < times[-1] < 25 * HOUR) == (12, True)
+    world.now += 1
+    world.write("anybody there?")
+    assert world.read() == [repeat(notice("undeliverable"))]
+
+
+def test_an_apology_that_waits_holds_up_no_answer():
+    world = answering()
+    world.write("more")
+    for _ in range(6):
+        world.send(SendResult.NO_RESPONSE)
+    world.answer("another")
+    assert world.read() == ["another"]
+
+    world.sleep(world.wait)
+    assert world.read() == [repeat(notice("undeliverable"))]
+
+
+@pytest.mark.parametrize("lost", ["answer", "failure", "bounce"])
+def test_a_chat_that_was_closed_hears_what_it_missed_when_it_writes_again(lost):
+    world = running()
+    world.report(*((Failed, "broke") if lost == "failure" else (Answered, "hi")))
+    if lost == "bounce":
+        world.read()
+        world.submit("too late", errand=Errand.BOUNCE, about=world.message.key)
+    else:
+        world.send(SendResult.CHAT_CLOSED)
+    world.crash()
+    assert (world.read(), world.wait) == ([], None)
+
+    for text in ("/retry", "/help"):
+        world.now += 1
+        world.write(text)
+    retried = notice("retrying" if lost == "failure" else "nothing_to_retry")
+    assert world.read() == [notice("undeliverable"), retried, notice("help")]
+
+
+def test_a_lost_notice_that_was_not_the_last_word_earns_no_apology():
+    world = running()
+    world.write("/status")
+    for _ in range(5):
+        world.send(SendResult.NO_RESPONSE)
+    assert (world.read(), world.session.owed) == ([], None)
 
 
 def previewing():
@@ -276,12 +334,31 @@ def test_a_turn_has_one_preview_which_replies_to_the_message():
 
 def test_the_first_part_of_the_answer_takes_the_previews_place_and_nothing_else_moves():
     world = previewing()
-    world.write("/help")
     world.report(Answered, *TWO_PARTS)
     world.write("/stop")
 
     assert edits(world) == ["one"]
-    assert world.texts[1:] == [notice("help"), "one", "two", notice("nothing_to_stop")]
+    assert world.texts[1:] == ["one", "two", notice("nothing_to_stop")]
+
+
+@pytest.mark.parametrize("sends_before_the_answer", [0, 1, 2])
+def test_an_answer_is_not_edited_in_above_a_later_notice(sends_before_the_answer):
+    world = previewing()
+    world.write("/help")
+    for _ in range(sends_before_the_answer):
+        world.send()
+    world.report(Answered, "whole")
+    assert (edits(world), world.texts[1:3]) == ([""], [notice("help"), "whole"])
+
+
+def test_a_deletion_that_must_wait_lets_the_next_answer_by():
+    world = previewing()
+    world.send()
+    world.report(Answered, "")
+    world.send(SendResult.LATER, retry_after=35)
+    world.write("more")
+    world.answer("next")
+    assert (world.head.sending, world.head.parts[0].text) == (True, "next")
 
 
 def test_a_stopped_turns_preview_is_deleted_and_not_given_to_the_next_answer():
@@ -292,20 +369,24 @@ def test_a_stopped_turns_preview_is_deleted_and_not_given_to_the_next_answer():
     assert edits(world) == [""]
 
 
-def test_an_edit_is_safe_to_repeat():
+def test_an_edit_that_a_crash_cut_is_safe_to_repeat():
     world = previewing()
     world.send()
     world.report(Answered, "whole")
-    for _ in range(5):
-        world.send(SendResult.NO_RESPONSE)
+    for _ in range(7):
+        world.sleep(world.wait or 0)
+        world.crash()
     assert edits(world) == ["whole"]
 
 
-def test_an_answer_whose_edit_is_rejected_comes_as_a_new_message():
+@pytest.mark.parametrize("result", [SendResult.REJECTED, SendResult.LATER, *UNKNOWN])
+def test_an_answer_whose_edit_fails_comes_at_once_as_a_new_message(result):
     world = previewing()
     world.send()
     world.report(Answered, "whole")
-    world.send(SendResult.REJECTED)
+    edit = world.head.parts[0]
+    world.send(result, retry_after=35)
+    assert (world.head.sending, world.head.parts[0].id != edit.id) == (True, True)
 
     assert edits(world) == [""]
     assert (world.texts[1], world.outcome(world.message)) == ("whole", "answered")

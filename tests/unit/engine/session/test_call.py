@@ -44,6 +44,7 @@ async def test_a_request_carries_the_conversation_until_new(rig, agent):
         ([File("a", "x/y", b"1")] * 2, "failed", "more than 1 files"),
         ([Text("half"), AgentError("it broke")], "failed", "it broke"),
         ([KeyError("what the user wrote")], "failed", "the agent raised KeyError"),
+        ([SystemExit(2)], "failed", "the agent raised SystemExit"),
     ],
 )
 async def test_a_call_that_gives_no_answer(rig, agent, chat, steps, outcome, reason):
@@ -142,3 +143,41 @@ async def test_a_stop_reaches_an_agent_that_was_away_at_first(rig, agent):
     await rig.say("/stop")
     await passes(3)
     assert agent.cancelled == [agent.call.request.turn_id]
+
+
+async def test_a_queue_is_parked_together_in_an_outage_and_retried_in_order(rig, agent, chat):
+    await rig.start(recovery={"max_age": 8})
+    agent.refusals += [AgentUnavailable("away")] * 99
+    messages = [await rig.say(text) for text in "abcd"]
+    await passes(9)
+    assert chat.texts == [NOTICES["agent_unavailable"], *[NOTICES["parked_unreachable"]] * 4]
+    assert NOTICES["agent_unavailable"] in [s.text for s in (await rig.why(messages[3])).timeline]
+
+    agent.refusals.clear()
+    for _ in messages:
+        await rig.say("/retry")
+    for _ in messages:
+        await agent.call.answers(agent.call.request.text)
+    assert chat.answers == list("abcd")
+
+
+async def test_a_message_written_late_in_an_outage_keeps_the_rest_of_its_wait(rig, agent):
+    await rig.start(recovery={"max_age": 8})
+    agent.refusals += [AgentUnavailable("away")] * 99
+    early = await rig.say()
+    await passes(6)
+    late = await rig.say()
+    await passes(7)
+    assert (await rig.outcome(early), await rig.outcome(late)) == ("parked", None)
+
+    await passes(2)
+    assert await rig.outcome(late) == "parked"
+
+
+async def test_an_agent_that_may_have_begun_is_waited_for_and_then_told_so(rig, agent):
+    await rig.start()
+    agent.refusals += [AgentUnavailable("HTTP 502", taken=True)] * 4
+    await rig.say()
+    await passes(8)
+    assert (agent.running, agent.call.request.mode) == (["hello"], "replay")
+    assert "partly done" in agent.call.request.note

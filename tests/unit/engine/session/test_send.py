@@ -98,3 +98,34 @@ async def test_typing_shows_for_as_long_as_the_call_runs(rig, agent, chat):
     await agent.call.answers()
     await passes(9)
     assert chat.typing == 3
+
+
+async def test_a_platform_that_hangs_up_for_a_while_gets_the_answer(rig, agent, chat):
+    await rig.start()
+    message = await rig.say()
+    chat.before_send += [Unconfirmed("it hung up")] * 50
+    await agent.call.answers("hi")
+    await passes(3)
+    chat.before_send.clear()
+    await passes(4)
+    assert (chat.texts, await rig.outcome(message)) == ([REPEAT], "answered")
+
+
+async def test_an_answer_that_cannot_be_rendered_is_sent_as_plain_text(rig, agent, chat):
+    def broken(runs):
+        raise OSError(24, "Too many open files")
+
+    chat.traits = Traits(max_text=400, dialect=broken)
+    await rig.start()
+    message = await rig.say()
+    await agent.call.answers("**hi** " * 80)
+    assert " ".join(chat.texts).split() == ["**hi**"] * 80
+    assert await rig.outcome(message) == "answered"
+
+
+async def test_what_only_the_operator_can_cure_shows_though_other_sends_succeed(rig, agent, chat):
+    await rig.start()
+    await rig.say()
+    chat.before_send += [Rejected("no scope for files", fix="Add files:write.")] * 2
+    await agent.call.emits(File("a.bin", "x/y", b"1"), None)
+    assert (len(chat.texts), await rig.problems()) == (1, {"adapter chat": "no scope for files"})
