@@ -13,6 +13,7 @@ from tests.contract.store import (
     test_leases,
     test_messages,
     test_retention,
+    test_upkeep,
 )
 from tests.contract.store.conftest import namespace, new_store, store  # noqa: F401
 from tests.contract.store.test_retention import brief, expire  # noqa: F401
@@ -68,7 +69,15 @@ def cases_of(*modules):
 
 
 class TestContract(
-    cases_of(test_accept, test_commit, test_isolation, test_leases, test_messages, test_retention)
+    cases_of(
+        test_accept,
+        test_commit,
+        test_isolation,
+        test_leases,
+        test_messages,
+        test_retention,
+        test_upkeep,
+    )
 ):
     pass
 

@@ -5,7 +5,8 @@ records, bodies, entries and labels are opaque to it, so that the rules exist on
 
 Every method is atomic, and safe to repeat, since a reply can be lost after its write. Every method
 has a deadline, and raises `StoreUnavailable` when the outcome is unknown or the store refuses
-service. Times are seconds since the epoch on the store's clock.
+service. Times are seconds since the epoch on the store's clock, which follows its host's forwards
+but not backwards.
 
 A store that has lost writes, as Redis can in a failover, ends the lease of each replica that saw
 one of its own lost accepts, commits or claims succeed.
@@ -44,6 +45,8 @@ class Lease(Struct, frozen=True):
     now: float
     peers: int
     """How many other replicas hold a lease that nobody has ended."""
+    lost_at: float | None = None
+    """When a replica last found that the store had lost writes which it had confirmed."""
 
 
 class Item(Struct, frozen=True, kw_only=True):
@@ -64,6 +67,8 @@ class Item(Struct, frozen=True, kw_only=True):
     inbox_limit: int = 0
     """It is turned away if the inbox already holds this many."""
     label: str | None = None
+    quotas: tuple[tuple[str, int], ...] = ()
+    """Those of `tags` that only so many records may have. The oldest past that are deleted."""
 
 
 class Cursor(Struct, frozen=True):
@@ -215,6 +220,13 @@ class Store(Protocol):
 
     async def close(self) -> None: ...
 
+    async def check(self, *, thorough: bool = False) -> None:
+        """Raise `StoreUnavailable` unless a message could be kept and run. It needs no lease.
+
+        A full store first deletes what has expired. `thorough` may read everything, with no
+        deadline.
+        """
+
     async def join(self, replica: str, lease: float) -> Lease:
         """Start the lease of a new replica id."""
 
@@ -227,6 +239,9 @@ class Store(Protocol):
         The sessions count as abandoned unless `clean`. They keep their place in the order of
         claims: each is due from the time when that replica took it.
         """
+
+    async def replicas(self) -> Sequence[str]:
+        """Those whose lease has neither run out nor been ended."""
 
     async def accept(
         self, replica: str, items: Sequence[Item], *, claim: bool, cursor: Cursor | None = None
@@ -275,6 +290,12 @@ class Store(Protocol):
 
     async def get_file(self, owner: str, digest: str) -> bytes | None: ...
 
+    async def release_files(self, owners: Sequence[str]) -> None:
+        """Let any file have the room of those that were put for messages which were never recorded.
+
+        They stay for a minute if it is not needed, since another delivery may be about to use them.
+        """
+
     async def lock(self, name: str, replica: str) -> bool:
         """Take or keep a lock that lasts as long as the replica's lease. False if it cannot.
 
@@ -300,12 +321,18 @@ class Store(Protocol):
     async def labelled(self, label: str, limit: int, offset: int = 0) -> Sequence[MessageRecord]:
         """The messages with a label, those that have had it longest first."""
 
+    async def keys(self, label: str, limit: int) -> Sequence[str]:
+        """As `labelled`, with only the keys, and for a label that no closed message has."""
+
     async def tally(self, labels: Sequence[str]) -> Mapping[str, Tally]: ...
 
     async def erase(self, sessions: Sequence[str], keys: Sequence[str]) -> None:
         """Delete sessions, with their inboxes, history and set-aside records, and message records,
         with their files. An owner's next commit is fenced.
         """
+
+    async def scrub(self) -> None:
+        """Take what has been deleted off the disk, as far as a client can. It has no deadline."""
 
     async def set_aside_records(self) -> Mapping[str, bytes]:
         """Unreadable records, by "<session>@<revision>". They never expire."""

@@ -1,5 +1,7 @@
 """The Redis and SQLite stores."""
 
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 from turnkeeper.ports.store import Store, StoreOptions
@@ -25,3 +27,17 @@ def open_store(
     from turnkeeper.store.redis import RedisStore
 
     return RedisStore.from_url(url, namespace, options, folder)
+
+
+def labelled_in_files(state_dir: Path, labels: Sequence[str], but: Path | None) -> dict[Path, int]:
+    """How many messages have these labels, in each SQLite store here that has any. It blocks."""
+    import sqlite3
+
+    found = {}
+    for path in sorted(set(state_dir.glob("*.db")) - {but}):
+        # Not every such file is a store, so each is only read, and one that cannot be is left out.
+        uri = f"{path.absolute().as_uri()}?mode=ro"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
+            counts = dict(connection.execute("SELECT name, messages FROM labels"))
+            found[path] = sum(counts.get(label, 0) for label in labels)
+    return {path: count for path, count in found.items() if count}

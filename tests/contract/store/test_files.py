@@ -139,3 +139,23 @@ async def test_files_whose_message_comes_in_time_stay(new_store, monkeypatch):
     await passes(store, wait)
     await store.claim("a", {})
     assert await having_files(store, *owners) == owners
+
+
+async def test_released_files_give_way_at_once_but_serve_a_delivery_that_comes_first(store):
+    for owner in ("turned away", "raced"):
+        assert await store.put_file(owner, "d", b"x" * 3)
+    await attach(store, "open", 3)
+    assert not await store.put_file("next", "d", b"x" * 4)
+
+    await store.release_files(["turned away", "raced", "open", "unknown"])
+    await store.accept("a", [item("raced")], claim=False)
+    assert await store.put_file("next", "d", b"x" * 4)
+    assert not await store.put_file("more", "d", b"x")
+    assert await having_files(store, "turned away", "raced", "open") == ["raced", "open"]
+
+
+async def test_a_released_file_that_is_put_again_holds_its_room(store):
+    await store.put_file("m1", "d", b"x" * BUDGET)
+    await store.release_files(["m1"])
+    await store.put_file("m1", "d", b"x" * BUDGET)
+    assert not await store.put_file("m2", "d", b"x")

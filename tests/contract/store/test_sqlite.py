@@ -83,6 +83,61 @@ async def test_a_full_database_writes_nothing_and_recovers(store):
     assert (await start(store)).seen == 1
 
 
+async def test_a_check_fails_for_as_long_as_the_disk_has_next_to_no_room(store):
+    pages = await ask(store, "PRAGMA page_count")
+    await ask(store, f"PRAGMA max_page_count = {pages + 20}")
+    with pytest.raises(StoreUnavailable, match="full"):
+        await start(store, body=bytes(1 << 20))
+    with pytest.raises(StoreUnavailable, match="full") as raised:
+        await store.check()
+    assert "Make room" in raised.value.fix
+    await ask(store, "PRAGMA max_page_count = 100000")
+    await store.check()
+
+
+async def test_a_check_fails_while_the_file_is_not_where_a_restart_would_look(store, path):
+    moved = path.rename(path.with_suffix(".moved"))
+    with pytest.raises(StoreUnavailable, match="deleted or replaced"):
+        await store.check()
+    moved.rename(path)
+    await store.check()
+
+
+async def test_damage_that_only_one_chat_meets_fails_every_check_from_then_on(new_store, path):
+    store = await new_store()
+    for name in "abc":
+        claim = await start(store, name, f"chat/{name}")
+        await store.commit(commit_for(claim, history=(f"said in {name}".encode().ljust(3000),)))
+    await store.close()
+    whole = path.read_bytes()
+    page = whole.index(b"said in a") // 4096 * 4096
+    path.write_bytes(whole[:page] + bytes(4096) + whole[page + 4096 :])
+
+    store = await new_store()
+    await store.check()
+    with pytest.raises(StoreUnavailable, match="malformed"):
+        await store.history("chat/a", 1)
+    with pytest.raises(StoreUnavailable, match="malformed"):
+        await store.check()
+    with pytest.raises(StoreUnavailable, match="malformed"):
+        await (await new_store()).check(thorough=True)
+
+
+async def test_scrubbing_leaves_no_copy_even_where_deleting_does_not_overwrite(store, path):
+    def on_disk():
+        read = ["cat", *path.parent.glob(f"{path.name}*")]  # Closing them here would drop locks.
+        return b"private" in subprocess.check_output(read)
+
+    await store._db.read(lambda tx: tx.run("PRAGMA secure_delete = OFF"))
+    claim = await start(store, body=b"private " * 2000)
+    await store.commit(commit_for(claim, record=b"private", history=(b"private",)))
+    await start(store, "kept", "chat/2")
+    await store.erase(["chat/1"], ["m1"])
+    assert on_disk()
+    await store.scrub()
+    assert (on_disk(), (await store.message("kept")).body) == (False, b"kept")
+
+
 async def test_concurrent_writes_share_one_transaction_of_few_statements(store):
     sessions = [f"chat/{n}" for n in range(NEVER_HALVED)]
     claims = await asyncio.gather(*(start(store, name, name) for name in sessions))

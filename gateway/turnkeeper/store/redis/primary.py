@@ -15,7 +15,8 @@ from redis.asyncio import Redis
 
 from turnkeeper.config.store_url import Address
 from turnkeeper.store import limits
-from turnkeeper.store.redis.connection import FAILURES, is_read_only
+from turnkeeper.store.redis.connection import FAILURES
+from turnkeeper.store.redis.errors import is_read_only
 
 
 class Primary(Protocol):

@@ -35,9 +35,9 @@ def committed(reply: Any) -> Committed:
     return Committed(bool(released), tuple(map(_mail, mail)))
 
 
-def lease(reply: Any) -> Lease:
-    now, peers = _unless_ended(reply)
-    return Lease(now / 1e6, peers)
+def lease(reply: Any) -> tuple[Lease, int]:
+    now, peers, lost_at, writes = _unless_ended(reply)
+    return Lease(now / 1e6, peers, _time(lost_at)), writes
 
 
 def scan(reply: Any) -> Scan:

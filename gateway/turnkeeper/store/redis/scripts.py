@@ -17,7 +17,9 @@ Argument = str | bytes | float
 WAIT_MILLISECONDS = 2500
 """Well within a call's deadline, so that missing replicas are not reported as a time-out."""
 
-_PRELUDE = [f"prelude/{name}" for name in ("base", "files", "messages", "sessions", "state")]
+_PRELUDE = [
+    f"prelude/{name}" for name in ("base", "files", "messages", "sessions", "state", "menders")
+]
 _USES = {"write": ["accept", "commit"]}
 # redis-py ends up here too, after walking the arguments three times in Python.
 _pack: Callable[[Any], bytes] = hiredis.pack_command

@@ -1,6 +1,7 @@
 """The store's port, as Lua scripts on Redis."""
 
 import asyncio
+import secrets
 from binascii import a2b_base64
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext, suppress
@@ -10,6 +11,7 @@ from urllib.parse import quote
 
 from msgspec import json, structs
 from redis.asyncio import Redis
+from redis.exceptions import ResponseError
 
 from turnkeeper.config.store_url import StoreUrl
 from turnkeeper.ports.settings import SetupError
@@ -29,8 +31,9 @@ from turnkeeper.ports.store import (
 )
 from turnkeeper.store import limits
 from turnkeeper.store.batching import Accept, Batcher, Underway
-from turnkeeper.store.redis import durability, replies
-from turnkeeper.store.redis.connection import FAILURES, unavailable
+from turnkeeper.store.redis import durability, replies, staging
+from turnkeeper.store.redis.connection import FAILURES
+from turnkeeper.store.redis.errors import CutShort, TurnedDown, unavailable
 from turnkeeper.store.redis.primary import Primary
 from turnkeeper.store.redis.progress import Progress
 from turnkeeper.store.redis.scripts import Argument, load_scripts
@@ -38,9 +41,9 @@ from turnkeeper.store.redis.topologies import primary_for
 
 RESUBSCRIBE_DELAY = 0.5
 MOST_CONNECTIONS = 16
-_NEVER_QUEUED = {"write", "renew"}
+_NEVER_QUEUED = {"write", "renew", "sweep", "check"}
 """There is one of each at a time, and they must not wait behind a crowd of reads."""
-_REPLICATED = {"write", "put_file", "put_state", "erase"}
+_REPLICATED = {"write", "put_file", "put_state", "erase", "check"}
 """These wait for replicas. A later accept cannot wait for a file: a failover may come between."""
 
 # As JSON, a call costs Python one step in C however much it holds, and Lua gets named fields.
@@ -66,6 +69,9 @@ class RedisStore:
             structs.asdict(options)
             | {
                 "unrecorded_files": limits.UNRECORDED_FILES,
+                "released_files": limits.RELEASED_FILES,
+                "clock_noted_every": limits.CLOCK_NOTED_EVERY,
+                "clock_pace": limits.CLOCK_PACE,
                 "sweep_step": limits.SWEEP_STEP,
                 "sweep_every": limits.SWEEP_EVERY,
             }
@@ -73,6 +79,8 @@ class RedisStore:
         self._writes: Batcher[bytes] = Batcher(self._flush)
         self._connections = asyncio.Semaphore(MOST_CONNECTIONS)
         self._closed = asyncio.Event()
+        self._cut_short: set[tuple[str, str] | None] = set()
+        """What has stopped a script since a check last passed."""
 
     @classmethod
     def from_url(
@@ -94,16 +102,28 @@ class RedisStore:
             async with asyncio.timeout(limits.DEADLINE):
                 await self._primary.close()
 
+    async def check(self, *, thorough: bool = False) -> None:
+        suspects = set(self._cut_short)
+        await self._run("sweep")
+        await self._run("check", _encode(list(filter(None, suspects))))
+        self._cut_short -= suspects
+
     async def join(self, replica: str, lease: float) -> Lease:
-        self._progress = Progress(replica)
-        return replies.lease(await self._run("join", replica, lease))
+        self._progress = progress = Progress(replica)
+        granted, progress.writes = replies.lease(await self._run("join", replica, lease))
+        return granted
 
     async def renew(self, replica: str, lease: float) -> Lease:
-        _, stamp = self._progress.stamp()
-        return replies.lease(await self._run("renew", replica, lease, stamp))
+        progress = self._progress
+        _, stamp = progress.stamp()
+        granted, progress.writes = replies.lease(await self._run("renew", replica, lease, stamp))
+        return granted
 
     async def retire(self, replica: str, *, clean: bool) -> None:
         await self._run("retire", replica, int(clean))
+
+    async def replicas(self) -> Sequence[str]:
+        return [name.decode() for name in await self._run("replicas")]
 
     async def accept(
         self, replica: str, items: Sequence[Item], *, claim: bool, cursor: Cursor | None = None
@@ -151,14 +171,21 @@ class RedisStore:
         if limit <= 0:
             return []
         key = f"{self._prefix}history:{session}"
-        return list(map(a2b_base64, await self._call(Redis.lrange, key, -limit, -1)))
+        return list(map(a2b_base64, await self._call(_latest, key, limit)))
 
     async def put_file(self, owner: str, digest: str, data: bytes) -> bool:
-        return bool(await self._run("put_file", owner, digest, data))
+        try:
+            return bool(await self._run("put_file", owner, digest, data))
+        except TurnedDown:
+            await self._run("check", "[]")  # If that passes, it is only this file that is too much.
+            return False
 
     async def get_file(self, owner: str, digest: str) -> bytes | None:
         data: bytes | None = await self._run("get_file", owner, digest)
         return data
+
+    async def release_files(self, owners: Sequence[str]) -> None:
+        await self._run("release_files", *owners)
 
     async def lock(self, name: str, replica: str) -> bool:
         return bool(await self._run("lock", name, replica))
@@ -190,11 +217,19 @@ class RedisStore:
     async def labelled(self, label: str, limit: int, offset: int = 0) -> Sequence[MessageRecord]:
         return list(map(replies.message, await self._run("labelled", label, limit, offset)))
 
+    async def keys(self, label: str, limit: int) -> Sequence[str]:
+        index = f"{self._prefix}label:{label}"
+        found = await self._call(Redis.zrange, index, 0, limit - 1) if limit > 0 else []
+        return [key.decode() for key in found]
+
     async def tally(self, labels: Sequence[str]) -> Mapping[str, Tally]:
         return dict(zip(labels, map(replies.tally, await self._run("tally", *labels)), strict=True))
 
     async def erase(self, sessions: Sequence[str], keys: Sequence[str]) -> None:
         await self._run("erase", _encode(sessions), _encode(keys))
+
+    async def scrub(self) -> None:
+        """Nothing to do: when Redis rewrites its files is for its own operator to say."""
 
     async def set_aside_records(self) -> Mapping[str, bytes]:
         records = await self._call(Redis.hgetall, self._prefix + "set-aside")
@@ -206,17 +241,37 @@ class RedisStore:
     async def _flush(self, calls: list[bytes], underway: Underway) -> Sequence[object]:
         if underway:
             underway()
+        if self._cut_short:  # Or each try would leave half a write behind.
+            await self.check()
         progress = self._progress
         number, stamp = progress.stamp()
-        results: Sequence[object] = await self._run("write", stamp, *calls)
+        reply: tuple[Sequence[object], int] = await self._run("write", stamp, *calls)
+        results, progress.writes = reply
         progress.confirm("write", number)
         return results
 
     def _run(self, verb: str, *arguments: Argument) -> Awaitable[Any]:
-        script, queued = self._scripts[verb], verb not in _NEVER_QUEUED
+        queued = verb not in _NEVER_QUEUED
+        if staging.is_too_large(arguments):
+            return self._run_in_pieces(verb, staging.Staged(arguments), queued)
+        return self._send(verb, self._keys, arguments, queued)
+
+    async def _run_in_pieces(self, verb: str, staged: staging.Staged, queued: bool) -> Any:
+        key = f"{self._prefix}pieces:{secrets.token_hex(8)}"
+        try:
+            for pieces in staged.requests():
+                await self._send("stage", self._keys, (key, staging.PIECES_LAST, *pieces), queued)
+            return await self._send(verb, (*self._keys, key), (_encode(staged.ends),), queued)
+        except TurnedDown:
+            await self._call(Redis.delete, key, queued=queued)  # They may be what fills it.
+            raise
+
+    def _send(
+        self, verb: str, keys: Sequence[str], arguments: Sequence[Argument], queued: bool
+    ) -> Awaitable[Any]:
         replicas = self._wait_replicas if verb in _REPLICATED else 0
         arguments = (self._settings, *arguments)
-        return self._call(script.run, self._keys, arguments, replicas, queued=queued)
+        return self._call(self._scripts[verb].run, keys, arguments, replicas, queued=queued)
 
     async def _call(
         self, command: Callable[..., Awaitable[Any]], *arguments: object, queued: bool = True
@@ -230,4 +285,16 @@ class RedisStore:
                 return await command(await self._primary.client(), *arguments)
         except FAILURES as error:
             await self._primary.failed(error)
-            raise unavailable(error) from None
+            failure = unavailable(error)
+            if isinstance(failure, CutShort):
+                self._cut_short.add(failure.failed)
+            raise failure from None
+
+
+async def _latest(client: Redis, key: str, limit: int) -> Any:
+    try:
+        return await client.lrange(key, -limit, -1)
+    except ResponseError as error:
+        if "WRONGTYPE" in str(error):  # The next commit replaces it.
+            return []
+        raise

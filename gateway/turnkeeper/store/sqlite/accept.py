@@ -28,6 +28,7 @@ class _Intake:
         self._numbers = sessions.token_numbers(tx, len(self._sessions))
         self._records: list[Update] = []
         self._duplicates: list[str] = []
+        self._quotas: dict[str, int] = {}
         self._mail: dict[str, list[Mail]] = {}
 
     def accept(self, call: Accept) -> Accepted:
@@ -66,6 +67,9 @@ class _Intake:
         messages.apply(tx, self._records)
         for key in self._duplicates:
             tx.run("UPDATE messages SET duplicates = duplicates + 1 WHERE key = ?", key)
+        # The narrowest first, since what that deletes makes room in the others.
+        for tag, most in sorted(self._quotas.items(), key=lambda quota: quota[1]):
+            messages.trim(tx, tag, most)
         sessions.save(tx, [self._sessions[name] for name in self._mail])
         tx.bulk(
             "INSERT OR REPLACE INTO inbox {rows}",
@@ -79,6 +83,7 @@ class _Intake:
         if item.session is not None and self._sessions[item.session].inbox_size >= item.inbox_limit:
             return Acceptance.FULL
         self._recorded.add(item.key)
+        self._quotas.update(item.quotas)
         self._records.append(
             Update(
                 key=item.key,

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -15,13 +15,17 @@ from typing import Any, TypeVar, TypeVarTuple
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import StoreOptions, StoreUnavailable
 from turnkeeper.store import limits
+from turnkeeper.store.sqlite.clock import Clock
 from turnkeeper.store.sqlite.transaction import Transaction
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
 SCHEMA_VERSION = 1
-OLDEST_SQLITE = (3, 35)
+OLDEST_SQLITE = (3, 33)
+_WRITE = "BEGIN IMMEDIATE"
+_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+_NO_ROOM = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
 _Job = tuple[Callable[[], object], asyncio.Future[Any]]
 
 
@@ -31,13 +35,37 @@ class Database:
         self._options = options
         self._thread = Worker("turnkeeper-sqlite")
         self._connection: sqlite3.Connection | None = None
+        self._clock: Clock
+        self._inode = 0
         self.closed = asyncio.Event()
+        self.seems_damaged = self.seems_full = False
+        """Set by a failure, for the next check to look into."""
 
     async def read(self, work: Callable[[Transaction, *Args], T], *args: *Args) -> T:
         return await self._submit("BEGIN", lambda tx: work(tx, *args))
 
     async def write(self, work: Callable[[Transaction, *Args], T], *args: *Args) -> T:
-        return await self._submit("BEGIN IMMEDIATE", lambda tx: work(tx, *args))
+        return await self._submit(_WRITE, lambda tx: work(tx, *args))
+
+    def require_in_place(self, _: Transaction) -> None:
+        """SQLite goes on writing to a file that has been deleted, which no restart would find."""
+        if not self._path.exists() or self._path.stat().st_ino != self._inode:
+            failure = StoreUnavailable(f"{self._path} has been deleted or replaced while in use.")
+            failure.fix = "Put the same file back if it was only moved, or restart the gateway."
+            raise failure
+
+    async def at_length(self, work: Callable[[sqlite3.Connection], None]) -> None:
+        """Work on the whole file, with a connection and a thread of its own and no deadline."""
+
+        def run() -> None:
+            uri = f"{self._path.absolute().as_uri()}?mode=rw"
+            with closing(sqlite3.connect(uri, limits.DEADLINE, uri=True)) as connection:
+                work(connection)
+
+        try:
+            await asyncio.to_thread(run)
+        except sqlite3.DatabaseError as error:
+            raise self._unavailable(error) from error
 
     async def close(self) -> None:
         if not self.closed.is_set():
@@ -55,39 +83,70 @@ class Database:
         except TimeoutError:
             raise StoreUnavailable(f"SQLite timed out on {self._path}.") from None
         except (sqlite3.DatabaseError, OSError) as error:
-            raise StoreUnavailable(f"SQLite cannot use {self._path}: {error}.") from error
+            raise self._unavailable(error) from error
+
+    def _unavailable(self, error: Exception) -> StoreUnavailable:
+        failure = StoreUnavailable(f"SQLite cannot use {self._path}: {error}.")
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in _DAMAGE:
+            self.seems_damaged = True
+            failure.fix = (
+                "Stop the gateway, and move the file away with its -wal and -shm files. Restore a"
+                " backup in its place, or start without one and lose what it held."
+            )
+        elif code in _NO_ROOM:
+            self.seems_full = True
+            failure.fix = "Make room on the disk that holds state_dir, and check that it works."
+        return failure
 
     def _transact(self, begin: str, work: Callable[[Transaction], T]) -> T:
         if self._connection is None:
-            self._connection = _connect(self._path)
+            self._connection, self._clock = _connect(self._path)
+            self._inode = self._path.stat().st_ino
         with self._connection as connection:
+            if self.seems_damaged:  # Or a page that has been put right would not be read again.
+                connection.execute("PRAGMA shrink_memory")
             connection.execute(begin)
-            return work(Transaction(connection, self._options))
+            now = self._clock.now()
+            if begin is _WRITE:
+                self._clock.note()
+            return work(Transaction(connection, self._options, now))
 
     def _disconnect(self) -> None:
         if self._connection is not None:
             self._connection.close()
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path) -> tuple[sqlite3.Connection, Clock]:
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         raise SetupError(
             "store",
-            f"SQLite {sqlite3.sqlite_version} is too old. Install 3.35 or later, or use Redis.",
+            f"SQLite {sqlite3.sqlite_version} is too old. Install 3.33 or later, or use Redis.",
         )
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Only a new file is opened here: closing any descriptor drops this process's locks on it.
     with suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)
+    if sqlite3.sqlite_version_info < (3, 35):
+        _reword_first_schema(path)
     connection = sqlite3.connect(
         path, timeout=limits.DEADLINE / 2, isolation_level=None, cached_statements=512
     )
     try:
         _prepare(connection, path)
+        return connection, Clock(connection)
     except BaseException:
         connection.close()
         raise
-    return connection
+
+
+def _reword_first_schema(path: Path) -> None:
+    """The first release worded one trigger in a way that these versions take for damage."""
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.execute("PRAGMA writable_schema = ON")
+        old, new = "ON CONFLICT DO", "ON CONFLICT (name) DO"
+        if connection.execute("SELECT 1 FROM sqlite_master WHERE instr(sql, ?)", [old]).fetchall():
+            connection.execute("UPDATE sqlite_master SET sql = replace(sql, ?, ?)", [old, new])
 
 
 def _prepare(connection: sqlite3.Connection, path: Path) -> None:

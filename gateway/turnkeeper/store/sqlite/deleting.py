@@ -1,5 +1,6 @@
 """Deleting: what has expired, and what the operator erases."""
 
+import sqlite3
 from collections.abc import Sequence
 
 from turnkeeper.store import limits
@@ -24,3 +25,11 @@ def erase(tx: Transaction, sessions: Sequence[str], keys: Sequence[str]) -> None
     for (copy,) in tx.run("SELECT name FROM set_aside"):
         if copy.rpartition("@")[0] in sessions:
             tx.run("DELETE FROM set_aside WHERE name = ?", copy)
+
+
+def scrub(connection: sqlite3.Connection) -> None:
+    """Rebuild the file. `secure_delete` would miss the copies that earlier writes left behind."""
+    connection.execute("VACUUM")
+    is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    if is_busy:
+        raise sqlite3.OperationalError("another program keeps its write-ahead log in use")

@@ -1,5 +1,7 @@
 """Attachment bytes, within a budget."""
 
+from collections.abc import Sequence
+
 from turnkeeper.store import limits
 from turnkeeper.store.sqlite.transaction import LIVE, Transaction
 
@@ -26,7 +28,7 @@ def put(tx: Transaction, owner: str, digest: str, data: bytes) -> bool:
     )
     tx.run(
         """INSERT INTO file_owners VALUES (?1, ?2, ?3, ?4)
-        ON CONFLICT DO UPDATE SET size = size + ?2, recorded = ?3, expires_at = ?4""",
+        ON CONFLICT (key) DO UPDATE SET size = size + ?2, recorded = ?3, expires_at = ?4""",
         owner,
         size,
         bool(message),
@@ -36,6 +38,17 @@ def put(tx: Transaction, owner: str, digest: str, data: bytes) -> bool:
         tx.run("INSERT INTO files VALUES (?, ?, ?)", owner, digest, data)
         tx.run("UPDATE counters SET value = value + ? WHERE name = 'file_bytes'", size)
     return True
+
+
+def release(tx: Transaction, owners: Sequence[str]) -> None:
+    """From here on they count as the files of a closed message."""
+    for owner in owners:
+        tx.run(
+            """UPDATE file_owners SET recorded = TRUE, expires_at = min(expires_at, ?)
+            WHERE key = ? AND NOT recorded""",
+            tx.now + limits.RELEASED_FILES,
+            owner,
+        )
 
 
 def _make_room(tx: Transaction, size: int, owner: str) -> bool:

@@ -16,7 +16,7 @@ def require(tx: Transaction, replica: str) -> None:
 
 def join(tx: Transaction, replica: str, lease: float) -> Lease:
     tx.run(
-        "INSERT INTO replicas VALUES (?1, ?2) ON CONFLICT DO UPDATE SET runs_out_at = ?2",
+        "INSERT INTO replicas VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET runs_out_at = ?2",
         replica,
         tx.now + lease,
     )
@@ -37,6 +37,10 @@ def retire(tx: Transaction, replica: str, clean: bool) -> None:
         replica,
     )
     tx.run("DELETE FROM replicas WHERE name = ?", replica)
+
+
+def live(tx: Transaction) -> list[str]:
+    return [name for (name,) in tx.run("SELECT name FROM replicas WHERE runs_out_at > ?", tx.now)]
 
 
 def reap(tx: Transaction, survivor: str) -> None:

@@ -95,6 +95,17 @@ def labelled(tx: Transaction, label: str, limit: int, offset: int) -> list[Messa
     return [_record(tx, row) for row in rows]
 
 
+def keys(tx: Transaction, label: str, limit: int) -> list[str]:
+    query = "SELECT key FROM messages WHERE label = ? ORDER BY labelled_at LIMIT ?"
+    return [key for (key,) in tx.run(query, label, max(limit, 0))]
+
+
+def trim(tx: Transaction, tag: str, most: int) -> None:
+    """Delete all but the latest `most` records with a tag."""
+    surplus = "SELECT message FROM tags WHERE tag = ? ORDER BY message DESC LIMIT -1 OFFSET ?"
+    tx.run(f"DELETE FROM messages WHERE id IN ({surplus})", tag, most)
+
+
 def tally(tx: Transaction, labels: Sequence[str]) -> dict[str, Tally]:
     query = """SELECT
         coalesce((SELECT messages FROM labels WHERE name = ?1), 0)

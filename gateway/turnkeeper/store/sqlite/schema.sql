@@ -1,4 +1,5 @@
 -- Times are seconds since the epoch. A row whose expires_at has passed is invisible until swept.
+-- Nothing here or in the queries may need more than SQLite 3.33.
 -- Text that is arbitrary stays out of SQLite's JSON functions, which cut it at a NUL.
 
 CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
@@ -93,7 +94,7 @@ CREATE TRIGGER count_relabelled AFTER UPDATE OF label ON messages
 WHEN NEW.label IS NOT OLD.label BEGIN
     UPDATE labels SET messages = messages - 1 WHERE name = OLD.label;
     INSERT INTO labels SELECT NEW.label, 1 WHERE NEW.label IS NOT NULL
-        ON CONFLICT DO UPDATE SET messages = messages + 1;
+        ON CONFLICT (name) DO UPDATE SET messages = messages + 1;
 END;
 
 CREATE TRIGGER count_deleted AFTER DELETE ON messages WHEN OLD.label IS NOT NULL BEGIN

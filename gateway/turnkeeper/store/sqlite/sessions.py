@@ -65,7 +65,7 @@ def save(tx: Transaction, sessions: Iterable[Session]) -> None:
     """Write sessions that are now owned or due."""
     tx.bulk(
         """INSERT INTO sessions (name, adapter, owner, token, taken_at, due_at, latest_mail, unread)
-        {rows} ON CONFLICT DO UPDATE SET
+        {rows} ON CONFLICT (name) DO UPDATE SET
             owner = excluded.owner, token = excluded.token, taken_at = excluded.taken_at,
             due_at = excluded.due_at, expires_at = NULL,
             latest_mail = excluded.latest_mail, unread = excluded.unread""",
@@ -87,10 +87,9 @@ def save(tx: Transaction, sessions: Iterable[Session]) -> None:
 
 def token_numbers(tx: Transaction, most: int) -> Iterator[int]:
     """Up to `most` unused numbers, reserved when the first is asked for."""
-    last = tx.value(
-        "UPDATE counters SET value = value + ? WHERE name = 'tokens' RETURNING value", most
-    )
-    yield from count(last - most + 1)
+    last = tx.value("SELECT value FROM counters WHERE name = 'tokens'")
+    tx.run("UPDATE counters SET value = ? WHERE name = 'tokens'", last + most)
+    yield from count(last + 1)
 
 
 def mail_past(tx: Transaction, session: str, seen: int) -> tuple[Mail, ...]:

@@ -19,9 +19,8 @@ from turnkeeper.ports.store import (
 )
 from turnkeeper.store import limits
 from turnkeeper.store.batching import Accept, Batcher, Underway
-from turnkeeper.store.sqlite import files, leases, messages, sessions, state
+from turnkeeper.store.sqlite import checking, deleting, files, leases, messages, sessions, state
 from turnkeeper.store.sqlite.database import Database
-from turnkeeper.store.sqlite.deleting import erase
 from turnkeeper.store.sqlite.transaction import Transaction
 from turnkeeper.store.sqlite.writes import Write, write_all
 
@@ -43,6 +42,18 @@ class SqliteStore:
         await self._writes.close()
         await self._db.close()
 
+    async def check(self, *, thorough: bool = False) -> None:
+        db = self._db
+        await db.read(db.require_in_place)
+        await db.write(checking.rehearse)
+        if db.seems_full:
+            await db.write(checking.take_room)
+            await db.write(checking.give_room_back)
+            db.seems_full = False
+        if db.seems_damaged or thorough:
+            await db.at_length(checking.read_every_page)
+            db.seems_damaged = False
+
     async def join(self, replica: str, lease: float) -> Lease:
         return await self._db.write(leases.join, replica, lease)
 
@@ -51,6 +62,9 @@ class SqliteStore:
 
     async def retire(self, replica: str, *, clean: bool) -> None:
         await self._db.write(leases.retire, replica, clean)
+
+    async def replicas(self) -> Sequence[str]:
+        return await self._db.read(leases.live)
 
     async def accept(
         self, replica: str, items: Sequence[Item], *, claim: bool, cursor: Cursor | None = None
@@ -90,6 +104,9 @@ class SqliteStore:
     async def get_file(self, owner: str, digest: str) -> bytes | None:
         return await self._db.read(files.get, owner, digest)
 
+    async def release_files(self, owners: Sequence[str]) -> None:
+        await self._db.write(files.release, owners)
+
     async def lock(self, name: str, replica: str) -> bool:
         return await self._db.write(leases.lock, name, replica)
 
@@ -116,11 +133,17 @@ class SqliteStore:
     async def labelled(self, label: str, limit: int, offset: int = 0) -> Sequence[MessageRecord]:
         return await self._db.read(messages.labelled, label, limit, offset)
 
+    async def keys(self, label: str, limit: int) -> Sequence[str]:
+        return await self._db.read(messages.keys, label, limit)
+
     async def tally(self, labels: Sequence[str]) -> Mapping[str, Tally]:
         return await self._db.read(messages.tally, labels)
 
     async def erase(self, sessions: Sequence[str], keys: Sequence[str]) -> None:
-        await self._db.write(erase, sessions, keys)
+        await self._db.write(deleting.erase, sessions, keys)
+
+    async def scrub(self) -> None:
+        await self._db.at_length(deleting.scrub)
 
     async def set_aside_records(self) -> Mapping[str, bytes]:
         return await self._db.read(sessions.set_aside_records)

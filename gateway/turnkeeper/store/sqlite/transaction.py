@@ -1,7 +1,6 @@
 """What the code on the database's thread works with."""
 
 import sqlite3
-import time
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain
@@ -18,10 +17,10 @@ _MOST_ROWS = 256
 
 
 class Transaction:
-    def __init__(self, connection: sqlite3.Connection, options: StoreOptions) -> None:
+    def __init__(self, connection: sqlite3.Connection, options: StoreOptions, now: float) -> None:
         self._connection = connection
         self.options = options
-        self.now = time.time()
+        self.now = now
 
     def tick(self) -> float:
         """The time, a little later at each call, so that sorting by it keeps the order."""

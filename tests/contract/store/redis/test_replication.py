@@ -137,6 +137,19 @@ async def test_a_lost_commit_ends_the_lease_and_the_session_recovers(forgetful, 
         await calls[first_call]()
     again = await recovered(owner)
     assert (again.record, again.abandoned) == (b"kept", True)
+    assert (await owner.renew("b", LONG)).lost_at
+
+
+@pytest.mark.parametrize("is_lost", [True, False])
+async def test_a_lease_that_vanished_is_told_from_one_that_a_peer_ended(forgetful, owner, is_lost):
+    await start(owner)
+    if is_lost:
+        await roll_back(forgetful, owner)
+    else:
+        await owner.retire("a", clean=False)
+    with pytest.raises(Fenced):
+        await owner.renew("a", LONG)
+    assert bool((await owner.join("b", LONG)).lost_at) == is_lost
 
 
 async def test_mail_that_gets_the_number_of_lost_mail_is_not_overlooked(forgetful, owner):
@@ -165,5 +178,5 @@ async def test_losing_only_renewals_and_empty_scans_costs_nothing(forgetful, own
     await owner.renew("a", LONG)
     await owner.claim("a", ROOM)
     await roll_back(forgetful, owner)
-    await owner.renew("a", LONG)
+    assert (await owner.renew("a", LONG)).lost_at is None
     assert await owner.commit(commit_for(claim)) == Committed(released=False)

@@ -127,7 +127,7 @@ async def test_a_cluster_url_for_a_lone_server_or_for_none_is_named(connect, sha
 def test_the_manual_allows_the_commands_that_are_used_and_no_others():
     scripts = files("turnkeeper.store.redis").joinpath("lua").rglob("*.lua")
     words = {word for path in scripts for word in re.findall(r"'([A-Z]{3,})'", path.read_text())}
-    in_scripts = {word.lower() for word in words - {"LIMIT", "WITHSCORES"}}
+    in_scripts = {word.lower() for word in words - {"LIMIT", "WITHSCORES", "WRONGTYPE"}}
     direct = {"ping", "info", "eval", "evalsha", "subscribe", "wait", "cluster|slots"}
     allowed = {rule[1:] for rule in documented_rules("turnkeeper") if rule.startswith("+")}
     assert allowed == in_scripts | direct

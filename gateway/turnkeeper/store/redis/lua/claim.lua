@@ -6,13 +6,11 @@
 -- Returns  {claims, unread, owned, next_due}, or nil if the lease has been ended
 
 local replica, stamp = ARGV[2], cjson.decode(ARGV[4])
-leases.check(stamp)
+leases.check(stamp, writes_so_far)
 if not leases.stands(replica) then return false end
 
--- Deletions go first, since a full Redis allows them, and needs them to recover.
-messages.sweep()
-files.sweep()
-state.sweep()
+-- Deletions go first, since a full Redis allows them.
+sweep()
 leases.reap(replica)
 
 local claims, next_due = {}, false

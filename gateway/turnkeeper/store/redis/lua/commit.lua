@@ -3,10 +3,9 @@
 -- request  a Commit
 -- Returns  {released, mail}, or nil if it is fenced
 
-local function consume(name, keys)
+local function drop_bodies(name, keys)
   local fields = {}
   for i, key in ipairs(keys) do fields[i] = 'mail:' .. key end
-  call_with_all('ZREM', prefix .. 'inbox:' .. name, keys)
   call_with_all('HDEL', sessions.key(name), fields)
 end
 
@@ -15,10 +14,10 @@ local function set_aside(name, revision)
   if record then call('HSET', prefix .. 'set-aside', name .. '@' .. digits(revision), record) end
 end
 
-local function apply_update(update)
+local function apply_update(update, session)
   local message = messages.load(update.key)
   if not message and given(update.body) then
-    message = messages.create(update.key, update.body, update.tags)
+    message = messages.create(update.key, update.body, update.tags, session)
   end
   if not message then return end
   messages.append(message, update.entries)
@@ -37,7 +36,6 @@ local function write_history(request)
 end
 
 local function release(name, owner, due_at)
-  call('ZREM', prefix .. 'owned:' .. owner, name)
   if given(due_at) then
     sessions.make_due(name, math.floor(due_at * 1e6))
     if due_at * 1e6 <= now then wake_replicas() end
@@ -45,22 +43,33 @@ local function release(name, owner, due_at)
     sessions.make_due(name, tick())
   else
     local expires_at = digits(after(settings.retention) / 1000)
-    call('HSET', sessions.key(name), 'owner', '', 'token', '')
     call('PEXPIREAT', sessions.key(name), expires_at)
     call('PEXPIREAT', prefix .. 'history:' .. name, expires_at)
+    call('HSET', sessions.key(name), 'owner', '', 'token', '')
   end
+  call('ZREM', prefix .. 'owned:' .. owner, name)
 end
 
 local function read_mail(request, owner, latest_mail)
   call('SREM', prefix .. 'unread:' .. owner, request.session)
   if tonumber(latest_mail) <= request.seen then return {} end
-  return sessions.mail_past(request.session, request.seen)
+  local is_consumed, unseen = {}, {}
+  for _, key in ipairs(request.consumed) do is_consumed[key] = true end
+  for _, mail in ipairs(sessions.mail_past(request.session, request.seen)) do
+    if not is_consumed[mail[2]] then unseen[#unseen + 1] = mail end
+  end
+  return unseen
 end
 
 local function commit(request)
   local name, key = request.session, sessions.key(request.session)
   local owner, token, revision, latest_mail, commit_token, commit_released = unpack(call(
     'HMGET', key, 'owner', 'token', 'revision', 'latest_mail', 'commit_token', 'commit_released'))
+  if not latest_mail then -- Erased, unless it is still listed: then evicted or deleted.
+    local owned = prefix .. 'owned:' .. (string.match(request.token, '^(.*):') or '')
+    if call('ZSCORE', owned, name) then menders.session(name) end
+    return false
+  end
   revision = tonumber(revision) or 0
   local token_holds = token ~= '' and token == request.token
 
@@ -71,11 +80,11 @@ local function commit(request)
   if not token_holds or revision ~= request.revision then return false end
 
   if request.set_aside then set_aside(name, revision) end
-  if #request.consumed > 0 then consume(name, request.consumed) end
-  for _, update in ipairs(request.updates) do apply_update(update) end
+  local mail = read_mail(request, owner, latest_mail)
+  for _, update in ipairs(request.updates) do apply_update(update, name) end
   write_history(request)
 
-  local mail = read_mail(request, owner, latest_mail)
+  call_with_all('ZREM', prefix .. 'inbox:' .. name, request.consumed)
   local released = request.release and #mail == 0
   call('HSET', key, 'revision', revision + 1, 'commit_token', token,
     'commit_released', released and '1' or '0')
@@ -84,5 +93,6 @@ local function commit(request)
     call('HSET', key, 'record', request.record, 'held', held, 'abandoned', '0')
   end
   if released then release(name, owner, request.due_at) end
+  drop_bodies(name, request.consumed)
   return { released, mail }
 end

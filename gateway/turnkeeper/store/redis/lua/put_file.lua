@@ -39,6 +39,7 @@ end
 if messages.is_live(owner) then
   files.follow(owner, call('HGET', messages.key(owner), 'files_expire_at'))
 else
+  call('ZREM', files.closed, owner)
   call('ZADD', files.unrecorded, after(settings.unrecorded_files), owner)
 end
 return true

@@ -3,7 +3,7 @@
 -- ARGV[2]  replica
 -- ARGV[3]  seconds
 -- ARGV[4]  JSON: a stamp
--- Returns  {now, peers}, or nil
+-- Returns  {now, peers, lost_at, writes}, or nil
 
-leases.check(cjson.decode(ARGV[4]))
+leases.check(cjson.decode(ARGV[4]), writes_so_far)
 return leases.stands(ARGV[2]) and leases.extend(ARGV[2], ARGV[3])

@@ -2,7 +2,7 @@
 --
 -- ARGV[2]    JSON: a stamp
 -- ARGV[3..]  one call each, as JSON
--- Returns    the result of each
+-- Returns    {the result of each, writes}
 
 local requests, writes = {}, 0
 for i = 3, #ARGV do
@@ -11,15 +11,21 @@ for i = 3, #ARGV do
   writes = writes + (request.items and #request.items or 1)
 end
 
-local sweep_is_due = require_memory(writes) % settings.sweep_every < writes
+require_memory(writes)
+if math.abs(since_noted) > settings.clock_noted_every * 2e6 then note_clock() end -- Nobody renews.
 
 local stamp = cjson.decode(ARGV[2])
-leases.check(stamp)
+leases.check(stamp, writes_so_far - writes)
 leases.note(stamp, 'write')
 
-local results = {}
+-- `call` costs a tenth more than Redis's own, so it is used only to do again what has failed.
+local results, careful = {}, call
 for i, request in ipairs(requests) do
-  results[i] = (request.items and accept or commit)(request)
+  local apply = request.items and accept or commit
+  call = redis.call
+  local is_done, result = pcall(apply, request)
+  call = careful
+  if is_done then results[i] = result else results[i] = apply(request) end
 end
-if sweep_is_due then messages.sweep() end
-return results
+if writes_so_far % settings.sweep_every < writes then sweep() end
+return { results, writes_so_far }

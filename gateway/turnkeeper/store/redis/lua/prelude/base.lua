@@ -1,25 +1,74 @@
--- The prelude comes before every script: this file, then files, messages, sessions and state.
+-- The prelude comes before every script: this file, then files, messages, sessions, state, menders.
 --
 -- KEYS[1]  "{namespace}:counters". Every other key is derived from it, and so is in its slot
 -- KEYS[2]  "{namespace}:absent", which never exists. While a cluster moves the slot, it refuses a
 --          script that names a missing key; otherwise it would stop the script halfway
+-- KEYS[3]  only if the arguments were too large for one request: where they are; see staging.py
 -- ARGV[1]  the store's settings, as JSON; each script lists the arguments that follow
 --
--- counters  hash: tokens, file_bytes, writes
+-- counters  hash: tokens, file_bytes, writes, lost_at, and the clock as it stood at host_clock
 --
--- Times are whole microseconds on the server's clock, and durations are seconds. Bytes that came
+-- Times are whole microseconds on the store's clock, and durations are seconds. Bytes that came
 -- inside JSON are base64, and are stored and returned as such.
 --
--- Redis refuses a script only at its first write, and rolls nothing back. So a script checks
--- everything before it writes, and nothing after that may fail.
+-- A full or read-only Redis refuses a script only at its first write, so a script checks everything
+-- before it writes. An ACL or a key of the wrong type can stop it anywhere, and nothing is rolled
+-- back, so it writes in such an order that whatever was cut short can be done again.
 
-local call = redis.call
 local counters = KEYS[1]
 local prefix = string.sub(counters, 1, -#'counters' - 1)
 local settings = cjson.decode(ARGV[1])
 
+-- By the kind of key: what puts one of the wrong type right, once it has been deleted.
+local menders = {}
+
+-- connection.py reads these errors, which name what Redis's own do not.
+local function after_refusal(problem, command, key, ...)
+  if string.find(problem, 'WRONGTYPE') then
+    local kind, name = string.match(string.sub(key, #prefix + 1), '^([^:]*):(.*)$')
+    if not menders[kind or ''] then error('<' .. command .. ' cannot use ' .. key .. '>', 0) end
+    redis.log(redis.LOG_WARNING, 'Turnkeeper replaces a key of the wrong type: ' .. key)
+    redis.call('DEL', key)
+    menders[kind](name)
+  elseif string.find(problem, 'permissions') or string.find(problem, 'user executing') then
+    error('<' .. command .. ' is denied>', 0)
+  end
+  return redis.call(command, key, ...)
+end
+
+local try, type = redis.pcall, type
+
+local function call(...)
+  local reply = try(...)
+  if type(reply) == 'table' and reply.err then return after_refusal(reply.err, ...) end
+  return reply
+end
+
+local ARGV = ARGV
+if KEYS[3] then
+  local pieces, ends = call('LRANGE', KEYS[3], 0, -1), cjson.decode(ARGV[2])
+  call('DEL', KEYS[3])
+  if #pieces ~= ends[#ends] then error('<pieces are missing>', 0) end
+  ARGV = { ARGV[1] }
+  for i, last in ipairs(ends) do
+    ARGV[i + 1] = table.concat(pieces, '', (ends[i - 1] or 0) + 1, last)
+  end
+end
+
 local time = call('TIME')
-local now = time[1] * 1e6 + time[2]
+local host_clock = time[1] * 1e6 + time[2]
+local noted = call('HMGET', counters, 'clock', 'host_clock', 'writes', 'lost_at')
+local since_noted = host_clock - (noted[2] or 0)
+local writes_so_far, lost_at = tonumber(noted[3]) or 0, tonumber(noted[4]) or false
+
+-- The host's time, unless that has been set back, or a failover has led to a host that is behind.
+-- A long gap between notes may be the host's clock being put right, so only ten seconds count.
+local passed = math.floor(math.min(math.max(since_noted, 0), 10e6) * settings.clock_pace)
+local now = math.max(host_clock, (noted[1] or 0) + passed)
+
+local function note_clock()
+  call('HSET', counters, 'clock', now, 'host_clock', host_clock)
+end
 
 -- The time, a little later at each call, so that sorting by it keeps the order.
 local function tick()
@@ -63,7 +112,7 @@ end
 -- It also serves WAIT, which covers only what came before a connection's own last write: a repeat
 -- that wrote nothing would not wait for the original.
 local function require_memory(writes)
-  return call('HINCRBY', counters, 'writes', writes)
+  writes_so_far = call('HINCRBY', counters, 'writes', writes)
 end
 
 local woken = false
@@ -72,6 +121,6 @@ local function wake_replicas()
   if not woken then
     woken = true
     -- An ACL may deny the channel, and a hint is not worth half a script.
-    redis.pcall('PUBLISH', prefix .. 'wake', '')
+    try('PUBLISH', prefix .. 'wake', '')
   end
 end

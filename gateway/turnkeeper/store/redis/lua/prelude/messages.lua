@@ -1,4 +1,5 @@
--- message:<key>         hash: body, tags, label, duplicates; if closed, expires_at, files_expire_at
+-- message:<key>         hash: body, tags, session, label, duplicates, and if it is closed
+--                       expires_at and files_expire_at
 -- timeline:<key>        list of entries
 -- tag:<tag>             sorted set: messages, by when they were recorded
 -- label:<label>         sorted set: messages, by when the label was put on
@@ -34,8 +35,9 @@ function messages.load(key)
   if exists then return { key = key, label = label, closed = expires_at } end
 end
 
-function messages.create(key, body, tags)
-  call('HSET', messages.key(key), 'body', body, 'tags', cjson.encode(tags), 'duplicates', 0)
+function messages.create(key, body, tags, session)
+  call('HSET', messages.key(key), 'body', body, 'tags', cjson.encode(tags), 'duplicates', 0,
+    'session', session)
   for _, tag in ipairs(tags) do call('ZADD', prefix .. 'tag:' .. tag, tick(), key) end
   files.follow(key, nil)
   return { key = key, label = false }
@@ -108,6 +110,12 @@ function messages.read_all(keys)
   local records = {}
   for i, key in ipairs(keys) do records[i] = messages.read(key) end
   return records
+end
+
+-- Delete all but the latest `most` records with a tag.
+function messages.trim(tag, most)
+  local surplus = call('ZRANGE', prefix .. 'tag:' .. tag, 0, -most - 1)
+  for _, key in ipairs(surplus) do messages.delete(key) end
 end
 
 function messages.sweep()

@@ -28,7 +28,7 @@ function sessions.mail_past(name, seen)
   local found = call('ZRANGEBYSCORE', inbox, '(' .. digits(seen), '+inf', 'WITHSCORES')
   local mail = {}
   for i = 1, #found, 2 do
-    local body = call('HGET', sessions.key(name), 'mail:' .. found[i])
+    local body = call('HGET', sessions.key(name), 'mail:' .. found[i]) or ''
     mail[#mail + 1] = { tonumber(found[i + 1]), found[i], body }
   end
   return mail
@@ -37,22 +37,26 @@ end
 -- {session, token, revision, record, held, inbox, seen, abandoned}
 function sessions.take(name, replica)
   local key = sessions.key(name)
-  local token = replica .. ':' .. digits(call('HINCRBY', counters, 'tokens', 1))
-  call('HSET', key, 'owner', replica, 'token', token)
-  call('ZREM', sessions.due_key(name), name)
-  call('ZADD', prefix .. 'owned:' .. replica, tick(), name)
   local revision, record, held, seen, abandoned =
     unpack(call('HMGET', key, 'revision', 'record', 'held', 'latest_mail', 'abandoned'))
+  if not seen then -- It has been evicted or deleted.
+    menders.session(name)
+    return sessions.take(name, replica)
+  end
   held = held and cjson.decode(held) or {}
   local inbox = sessions.mail_past(name, 0)
-  return { name, token, revision or 0, record, held, inbox, seen or 0, abandoned == '1' }
+  local token = replica .. ':' .. digits(call('HINCRBY', counters, 'tokens', 1))
+  call('ZADD', prefix .. 'owned:' .. replica, tick(), name)
+  call('HSET', key, 'owner', replica, 'token', token)
+  call('ZREM', sessions.due_key(name), name)
+  return { name, token, revision or 0, record, held, inbox, seen, abandoned == '1' }
 end
 
 -- The caller takes the session out of its owner's sets.
 function sessions.make_due(name, due_at, abandoned)
+  call('ZADD', sessions.due_key(name), due_at, name)
   call('HSET', sessions.key(name), 'owner', '', 'token', '')
   if abandoned then call('HSET', sessions.key(name), 'abandoned', '1') end
-  call('ZADD', sessions.due_key(name), due_at, name)
 end
 
 -- Whether nobody has ended the lease, though it may have run out.
@@ -60,14 +64,16 @@ function leases.stands(replica)
   return call('ZSCORE', leases.key, replica) ~= false
 end
 
--- {now, peers}
+-- {now, peers, lost_at, writes}
 function leases.extend(replica, seconds)
   call('ZADD', leases.key, after(seconds), replica)
-  return { now, call('ZCARD', leases.key) - 1 }
+  note_clock()
+  return { now, call('ZCARD', leases.key) - 1, lost_at, writes_so_far }
 end
 
 function leases.retire(replica, clean)
-  if call('ZREM', leases.key, replica) == 0 then return end
+  if not leases.stands(replica) then return end
+  call('ZREM', KEYS[2], '') -- A deletion, after which a full Redis allows the rest.
   local owned = call('ZRANGE', prefix .. 'owned:' .. replica, 0, -1, 'WITHSCORES')
   for i = 1, #owned, 2 do sessions.make_due(owned[i], owned[i + 1], not clean) end
   call('UNLINK', prefix .. 'owned:' .. replica, prefix .. 'unread:' .. replica,
@@ -76,15 +82,21 @@ function leases.retire(replica, clean)
   for i = 1, #locks, 2 do
     if locks[i + 1] == replica then call('HDEL', leases.locks, locks[i]) end
   end
+  call('ZREM', leases.key, replica)
   wake_replicas()
 end
 
--- End the caller's lease if Redis has lost a call that the caller saw succeed.
--- stamp  replica, the number of this call, and those of its last confirmed write and claim
-function leases.check(stamp)
+-- End the caller's lease if Redis has lost a call that the caller saw succeed, and note any loss.
+-- stamp  replica, the number of this call, those of its last confirmed write and claim, and the
+--        count of everyone's writes that it last saw
+function leases.check(stamp, writes)
   local write, claim = unpack(call('ZMSCORE', prefix .. 'calls:' .. stamp.replica, 'write', 'claim'))
-  if (tonumber(write) or 0) < stamp.write or (tonumber(claim) or 0) < stamp.claim then
-    leases.retire(stamp.replica, false)
+  local is_behind = (tonumber(write) or 0) < stamp.write or (tonumber(claim) or 0) < stamp.claim
+  local lost_ours = is_behind and leases.stands(stamp.replica)
+  if lost_ours then leases.retire(stamp.replica, false) end
+  if lost_ours or writes < stamp.writes then
+    lost_at = now
+    call('HSET', counters, 'lost_at', now)
   end
 end
 

@@ -35,3 +35,9 @@ function state.sweep()
     state.put(string.sub(both, 1, length), string.sub(both, length + 1), nil)
   end
 end
+
+local function sweep()
+  messages.sweep()
+  files.sweep()
+  state.sweep()
+end
