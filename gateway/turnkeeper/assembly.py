@@ -1,5 +1,6 @@
 """From a checked config to an engine that has not started."""
 
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -16,7 +17,9 @@ from turnkeeper.engine.replica.lease import Replica
 from turnkeeper.engine.replica.problems import Problems
 from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.engine.replica.tasks import Tasks
+from turnkeeper.engine.replica.watch import watched
 from turnkeeper.engine.services import AgentServices, ChatServices
+from turnkeeper.operator import stranded
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import Store
 from turnkeeper.redaction import Redactor
@@ -32,6 +35,7 @@ def assemble(
     """Build every agent and adapter. Nothing is connected yet."""
     metrics, redact = Metrics(config.adapters, config.agents), Redactor(config.secrets())
     replica = Replica(store, state_dir, config.recovery.lease, log, metrics.store_errors.inc)
+    store = watched(store, replica.report)
     context = Context(store, replica, Tasks(log), log, metrics, Problems(), redact)
     engine = Engine(context, Capacity(config.turns.max_concurrent), config.limits)
 
@@ -52,4 +56,5 @@ def assemble(
         adapter = build(f"adapters.{name}", plugin, services)
         policy = config.policy(name, adapter.traits)
         engine.channels[name] = Channel(name, adapter, plugin.settings, policy)
+    engine.extra_roles.append(partial(stranded.keep_looking, config, context))
     return engine

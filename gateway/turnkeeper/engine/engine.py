@@ -1,7 +1,7 @@
 """The background roles of a replica, and the order in which they stop."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -39,6 +39,8 @@ class Engine:
         self.agents: dict[str, AgentLine] = {}
         self.scheduler = Scheduler(context, self.channels, self.agents, capacity)
         self.intake = Intake(context, self.scheduler)
+        self.extra_roles: list[Callable[[], Awaitable[None]]] = []
+        """From the layers above, to be added before the start."""
         self.listeners: dict[str, Listener] = {}
         self.durability = Durability("unknown")
         self.admin_token = ""
@@ -64,6 +66,8 @@ class Engine:
         self._roles.keep_running(self.scheduler.follow_wakeups)
         self._roles.keep_running(self._watch_durability)
         self._roles.keep_running(context.metrics.watch_loop)
+        for role in self.extra_roles:
+            self._roles.keep_running(role)
         for line in self.agents.values():
             # A check that must be followed by `close` cannot run beside turns.
             if isinstance(line.agent, Checks) and not isinstance(line.agent, HasLifecycle):
@@ -73,6 +77,7 @@ class Engine:
                 self.listeners[name] = listener = Listener(context, name, channel.adapter)
                 self._receiving.keep_running(listener.run)
         await context.replica.first_try_made.wait()
+        await context.replica.watch.first_check_made.wait()
 
     def _with_lifecycle(self) -> list[HasLifecycle]:
         parts: list[object] = [line.agent for line in self.agents.values()]

@@ -1,18 +1,21 @@
 """Pairing: a stranger gets one code, and the operator's approval of it lets them in."""
 
 import secrets
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from turnkeeper.core.record import phases
-from turnkeeper.core.record.message import Message
+from turnkeeper.core.record import codec, phases
+from turnkeeper.core.record.message import Message, Refusal
 from turnkeeper.core.rules.draft import State
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.replica.tasks import persistently
 from turnkeeper.ports.store import Store
 
 CODE_LASTS = 3600
-MAX_PENDING = 20
+MAX_PENDING = 100
+"""Past this the oldest code makes way, so that strangers cannot keep others from pairing."""
+_MOST_LOOKED_AT = 100
 _ALPHABET = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # No letter that looks like a digit.
 
 
@@ -51,18 +54,32 @@ async def with_current_pairings(store: Store, channel: Channel, state: State) ->
     return State(replace(session, shelved=shelf), checked(state.inbox))
 
 
-async def code_for(store: Store, adapter: str, user: str, message_key: str) -> str | None:
-    """A code to answer this message with. None if the user has one, or too many are waiting."""
-    waiting = await store.all_state(_pending(adapter))
-    if user in waiting:
+async def code_for(store: Store, adapter: str, user: str, key: str, now: float = 0) -> str | None:
+    """A code to answer the message `key` with. None if its sender has one."""
+    space = _pending(adapter)
+    if value := await store.get_state(space, user):
         # The message that earned it may come again, if it was never stored.
-        code, _, earned_by = waiting[user].partition(" ")
-        return code if earned_by == message_key else None
-    if len(waiting) >= MAX_PENDING:
-        return None
+        code, earned_by, *_ = value.split()
+        return code if earned_by == key else None
+    waiting = await store.all_state(space)
+    oldest_first = sorted(waiting, key=lambda other: waiting[other].split()[2:])
+    for other in oldest_first[: 1 - MAX_PENDING]:
+        await _erase_traces(store, waiting[other].split()[1])
+        await store.put_state(space, other, None)
     code = "".join(secrets.choice(_ALPHABET) for _ in range(8))
-    await store.put_state(_pending(adapter), user, f"{code} {message_key}", CODE_LASTS)
+    await store.put_state(space, user, f"{code} {key} {now:.6f}", CODE_LASTS)
     return code
+
+
+async def _erase_traces(store: Store, key: str) -> None:
+    """The message and the session of a code, unless its chat has had more than refusals."""
+    record = await store.message(key)
+    with suppress(codec.Damaged, codec.NewerFormat):
+        route = codec.decode_message(record.body if record else b"").route
+        found = await store.find(f"chat:{route.chat}", _MOST_LOOKED_AT)
+        refusals = {codec.decode_message(each.body).refusal for each in found}
+        if len(found) < _MOST_LOOKED_AT and refusals <= {Refusal.UNPAIRED, Refusal.NOT_ALLOWED}:
+            await store.erase([route.key], [key])
 
 
 async def pending(store: Store, adapter: str) -> dict[str, str]:

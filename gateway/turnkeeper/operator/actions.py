@@ -1,12 +1,14 @@
 """An operator's changes. Each goes through a session's inbox, as durably as a user's message."""
 
+import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 from msgspec.structs import replace
 
-from turnkeeper.core.admission import content_refusal
+from turnkeeper.core.admission import content_refusal, describe
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.files import File, FileState
 from turnkeeper.core.record.ids import Route, derive_id, make_key
@@ -14,8 +16,8 @@ from turnkeeper.core.record.message import FORMAT, Errand, Message, Refusal
 from turnkeeper.core.record.timeline import RETRIABLE, Outcome, current_outcome
 from turnkeeper.core.text.parts import make_parts
 from turnkeeper.core.text.prompts import is_blank
-from turnkeeper.engine import files
 from turnkeeper.engine.engine import Engine
+from turnkeeper.engine.receive.uploads import Uploads
 from turnkeeper.engine.session.send import render_pieces
 from turnkeeper.operator.forget import forget
 from turnkeeper.operator.reports import stored_message
@@ -34,13 +36,13 @@ class Operator:
         self, route: Route, idempotency_key: str, text: str, attached: Sequence[File] = ()
     ) -> tuple[str, bool]:
         """Send Markdown to a chat. Returns the message's key, and whether it is new."""
-        message = await self._message(route, "send", idempotency_key, text, attached)
-        policy = self._engine.channels[route.adapter].policy
-        seed = derive_id(message.key, message.received_at)
-        text = "" if is_blank(text) else text
-        pieces = await render_pieces(policy, text)
-        parts = make_parts(policy, seed, text, pieces, message.attachments, None)
-        return await self._submit(replace(message, errand=Errand.SEND, parts=parts))
+        async with self._message(route, "send", idempotency_key, text, attached) as message:
+            policy = self._engine.channels[route.adapter].policy
+            seed = derive_id(message.key, message.received_at)
+            text = "" if is_blank(text) else text
+            pieces = await render_pieces(policy, text)
+            parts = make_parts(policy, seed, text, pieces, message.attachments, None)
+            return await self._submit(replace(message, errand=Errand.SEND, parts=parts))
 
     async def start_turn(
         self,
@@ -51,8 +53,8 @@ class Operator:
         ends_work: str | None = None,
     ) -> tuple[str, bool]:
         """Prompt a chat's agent, whose answer goes to that chat."""
-        message = await self._message(route, "turn", idempotency_key, text, attached)
-        return await self._submit(replace(message, ends_work=ends_work))
+        async with self._message(route, "turn", idempotency_key, text, attached) as message:
+            return await self._submit(replace(message, ends_work=ends_work))
 
     async def retry(self, key: str) -> tuple[str, bool]:
         """Run a parked or failed message again, or send an undeliverable answer again."""
@@ -101,6 +103,7 @@ class Operator:
         for runner in self._engine.scheduler.runners:
             if (runner.route.adapter, runner.route.chat) == (adapter, chat):
                 runner.look_for_mail()  # It finds itself fenced, and cancels its call.
+        await context.store.scrub()
         return erased
 
     def _blank(self, route: Route, kind: str, message_id: str) -> Message:
@@ -117,9 +120,11 @@ class Operator:
             by_operator=True,
         )
 
+    @asynccontextmanager
     async def _message(
         self, route: Route, kind: str, message_id: str, text: str, attached: Sequence[File]
-    ) -> Message:
+    ) -> AsyncIterator[Message]:
+        """Its files are kept only if it is submitted within the block."""
         limits = self._engine.limits
         message = self._blank(route, kind, message_id)
         policy = self._engine.channels[route.adapter].policy
@@ -127,14 +132,20 @@ class Operator:
             raise refusal_error(refusal, limits)
         if any(len(file.data) > limits.attachment for file in attached):
             raise refusal_error(Refusal.FILE_TOO_LARGE, limits)
-        store = self._context.store
-        kept = [await files.put(store, file, message.key, limits.attachment) for file in attached]
-        if any(file.state is FileState.GONE for file in kept):
-            raise refusal_error(Refusal.NO_ROOM_FOR_FILES, limits)
-        return replace(message, text=text, attachments=tuple(kept))
+        described = [
+            await asyncio.to_thread(describe, file, message.key, limits.attachment)
+            for file in attached
+        ]
+        message = replace(message, text=text, attachments=tuple(described))
+        async with Uploads(self._context) as uploads:
+            message = await uploads.put(message, attached)
+            if any(file.state is FileState.GONE for file in message.attachments):
+                raise refusal_error(Refusal.NO_ROOM_FOR_FILES, limits)
+            yield message
 
     async def _submit(self, message: Message) -> tuple[str, bool]:
         channel = self._engine.channels[message.route.adapter]
+        self._context.replica.watch.require_working()
         result = await self._engine.intake.submit(channel, message)
         if result is Acceptance.FULL:
             raise refusal_error(Refusal.INBOX_FULL, self._engine.limits)

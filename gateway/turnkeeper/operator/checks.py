@@ -12,8 +12,10 @@ from pydantic import BaseModel, SecretStr
 from turnkeeper.config import Config
 from turnkeeper.config.plugins import Plugin
 from turnkeeper.engine.engine import Engine
+from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.engine.replica.tasks import error_fields
 from turnkeeper.operator.site import NoHealth, Site
+from turnkeeper.operator.stranded import stranded
 from turnkeeper.ports.agent import AgentError, AgentInterrupted, AgentSettings, AgentUnavailable
 from turnkeeper.ports.chat import AdapterSettings, PlatformError
 from turnkeeper.ports.lifecycle import Checks, HasLifecycle
@@ -60,6 +62,9 @@ async def examine(config: Config, engine: Engine, deadline: float) -> list[Findi
         _state_dir(site), _store(site, context.store), _port(site), *adapters, *agents
     )
     findings = [_source(config), *(finding for group in groups for finding in group)]
+    # What the running gateway says is left out where a check here has found the same.
+    fixes = {finding.mend for finding in findings if finding.subject != "health"}
+    findings = [each for each in findings if each.subject != "health" or each.mend not in fixes]
     for finding in findings:
         finding.detail = context.redact(finding.detail)
     return findings
@@ -89,10 +94,11 @@ def _can_be_written(folder: Path) -> bool:
 
 async def _store(site: Site, store: Store) -> list[Finding]:
     if not site.has_store:
-        return [_ok("store", f"{site.store_name}, made at the first start")]
+        return [_ok("store", f"{site.store_name}, made at the first start"), *await _stranded(site)]
     try:
         await store.open()
-        await store.put_state("doctor", "unset", None)  # A write that changes nothing.
+        await store.check(thorough=True)
+        left_behind = await _stranded(site, store)
         durability = await store.durability()
     except SetupError as error:
         return [_failed("store", f"{site.store_name} cannot be used", error.mend)]
@@ -100,14 +106,20 @@ async def _store(site: Site, store: Store) -> list[Finding]:
         fix = "Check that the file is whole, and that this user can write it."
         if site.config.store:
             fix = "Check that Redis is running and takes writes, and the URL in store."
-        return [_failed("store", f"{site.store_name}: {error}", fix)]
+        return [_failed("store", f"{site.store_name}: {error}", error.fix or fix)]
     if not durability.findings:
-        return [_ok("store", f"{site.store_name}, {durability.level}")]
+        return [_ok("store", f"{site.store_name}, {durability.level}"), *left_behind]
     findings = [_ok("store", site.store_name)]
     for sentences in durability.findings:
         risk, _, fix = sentences.rpartition(". ")
         findings.append(_warning("durability", risk or fix, fix))
-    return findings
+    return findings + left_behind
+
+
+async def _stranded(site: Site, store: Store | None = None) -> list[Finding]:
+    replica = await asyncio.to_thread(StateDir(site.config.state_dir).recorded_replica)
+    problems = await stranded(site.config, store, replica)
+    return [_failed(each.subject, each.cause, each.fix) for each in problems]
 
 
 async def _port(site: Site) -> list[Finding]:

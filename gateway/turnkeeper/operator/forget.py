@@ -1,5 +1,8 @@
 """Erasing what is stored of one chat."""
 
+from collections.abc import Collection
+from urllib.parse import unquote
+
 from turnkeeper.core.record.ids import Route
 from turnkeeper.engine.receive.intake import state_space, tombstone
 from turnkeeper.operator.reports import stored_message
@@ -11,6 +14,7 @@ _AT_ONCE = 500
 async def forget(store: Store, adapter: str, chat: str, now: float) -> int:
     """Erase its sessions, history, messages and files, in every thread, and count the messages."""
     erased, others = 0, 0
+    ids: set[str] = set()
     await store.erase([Route(adapter, chat).key], [])
     while True:
         # Other adapters may have a chat of the same id, whose messages stay and must be read past.
@@ -24,7 +28,29 @@ async def forget(store: Store, adapter: str, chat: str, now: float) -> int:
         # Or a platform's next catch-up would bring them back, to be answered again.
         await store.accept("", [tombstone(message, now) for message in ours], claim=False)
         erased, others = erased + len(ours), len(found) - len(ours)
+        ids.update(message.id for message in ours)
     for key in await store.all_state(state_space(adapter)):
-        if f"{key.partition(':')[2]}:".startswith(f"{chat}:"):
+        if await _is_about(store, Route(adapter, chat), ids, key.partition(":")[2]):
             await store.put_state(state_space(adapter), key, None)
     return erased
+
+
+async def _is_about(store: Store, route: Route, ids: Collection[str], name: str) -> bool:
+    """Whether "CHAT" or "CHAT:…" means this chat, and not one whose id goes on past a colon."""
+    if not f"{name}:".startswith(f"{route.chat}:"):
+        return False
+    chat, rest = route.chat, name[len(route.chat) + 1 :]
+    if name == chat or unquote(rest) in ids:
+        return True
+    for field in rest.split(":"):
+        chat += f":{field}"
+        if await _is_a_chat(store, route.adapter, chat):
+            return False
+    return True
+
+
+async def _is_a_chat(store: Store, adapter: str, chat: str) -> bool:
+    if await store.knows(Route(adapter, chat).key):
+        return True
+    found = map(stored_message, await store.find(f"chat:{chat}", _AT_ONCE))
+    return any(message.route.adapter == adapter for message in found)

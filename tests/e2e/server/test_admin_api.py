@@ -202,6 +202,27 @@ async def test_forget_erases_one_chat_and_its_messages_stay_seen(
     assert replies.answers().count("re: private") == 2
 
 
+async def test_forget_spares_a_chat_whose_id_goes_on_past_a_colon(either_store, embed):
+    gateway = await embed()
+    for chat in ("team", "team:ann", "team:bob:1"):
+        await gateway.ask("m1", chat=chat)
+    theirs = {"user:team:ann:m1", "version:team:ann", "user:team:bob:1:m1"}
+    async with gateway.store() as store:
+        for key in {"user:team:m1", "version:team", "bot:team:a:b", *theirs}:
+            await store.put_state("adapter:api", key, "words")
+        await gateway.admin("DELETE", "/chats", params={"adapter": "api", "chat": "team"})
+        assert (await store.all_state("adapter:api")).keys() == theirs
+
+
+async def test_forget_takes_the_text_off_the_disk_of_a_running_gateway(run):
+    gateway = await run()
+    await gateway.ask("m1", "a private matter")
+    await gateway.ask("m2", "a public matter", "c2")
+    await gateway.admin("DELETE", "/chats", params={"adapter": "api", "chat": "c1"})
+    stored = b"".join(file.read_bytes() for file in gateway.folder.glob(".turnkeeper/*.db*"))
+    assert (b"private matter" in stored, b"public matter" in stored) == (False, True)
+
+
 async def test_the_openapi_document_is_valid_and_names_every_operation(embed):
     document = (await (await embed()).request("GET", "/v1/openapi.json")).data
     validate(document)

@@ -10,6 +10,7 @@ from turnkeeper.core import admission
 from turnkeeper.core.admission import Arrival, Bounced, Inbound, Unreadable
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.files import File, FileState
+from turnkeeper.core.record.ids import make_key
 from turnkeeper.core.record.message import (
     Command,
     Errand,
@@ -19,10 +20,11 @@ from turnkeeper.core.record.message import (
     unreadable_message,
 )
 from turnkeeper.core.record.timeline import Entry, Happening, Label, Outcome
-from turnkeeper.engine import files, pairing
+from turnkeeper.engine import pairing
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.receive.addressing import is_addressed
+from turnkeeper.engine.receive.uploads import Uploads
 from turnkeeper.engine.scheduler import Scheduler
 from turnkeeper.ports.chat import Receipt, Status
 from turnkeeper.ports.store import Acceptance, Cursor, Item, StoreUnavailable
@@ -31,6 +33,9 @@ _ACCEPTED = Receipt(Status.ACCEPTED)
 # Room past `max_queued`, so that a full inbox can still refuse visibly, and still be stopped.
 _ROOM_FOR_REFUSALS = 100
 _ROOM_FOR_COMMANDS = 120
+# Records of messages that anybody can send: for each adapter and reason, and for one sender.
+_MOST_UNANSWERED = 5000
+_MOST_UNANSWERED_OF_ONE = 50
 
 
 def listener_lock(adapter: str) -> str:
@@ -53,14 +58,25 @@ class Intake:
         cursor: Mapping[str, str] | None,
     ) -> list[Receipt]:
         """Store a batch for good: whatever cannot be taken is stored as a refusal."""
-        messages: list[Message] = []
-        for item in items:
-            message = await self._admit(channel, item, items, messages)
-            if isinstance(item, Inbound) and message.attachments:
-                message = await self._put_files(message, item)
-            elif message.refusal is Refusal.NOT_ALLOWED:
-                message = await self._with_pairing_code(channel, message)
-            messages.append(message)
+        self._context.replica.watch.require_working()
+        async with Uploads(self._context) as uploads:
+            messages: list[Message] = []
+            for item in items:
+                message = await self._admit(channel, item, items, messages)
+                if isinstance(item, Inbound) and message.attachments:
+                    message = await uploads.put(message, item.attachments)
+                elif message.refusal is Refusal.NOT_ALLOWED:
+                    message = await self._with_pairing_code(channel, message)
+                messages.append(message)
+            return await self._store_all(channel, items, messages, cursor)
+
+    async def _store_all(
+        self,
+        channel: Channel,
+        items: Sequence[Arrival],
+        messages: list[Message],
+        cursor: Mapping[str, str] | None,
+    ) -> list[Receipt]:
         entries = [
             self._item(channel, message, item)
             for message, item in zip(messages, items, strict=True)
@@ -85,16 +101,19 @@ class Intake:
 
     async def offer(self, channel: Channel, item: Inbound) -> Receipt:
         """Store one message, or nothing at all if its sender can fix it or come again."""
+        self._context.replica.watch.require_working()
         message = await self._admit(channel, item, (), ())
         if message.refusal and message.refusal not in admission.UNANSWERED:
             return Receipt(Status.REFUSED, message.refusal)
-        if message.attachments:
-            if any(file.state is FileState.GONE for file in message.attachments):
-                return Receipt(Status.REFUSED, Refusal.FILE_TOO_LARGE)
-            message = await self._put_files(message, item)
-            if any(file.state is FileState.GONE for file in message.attachments):
-                return Receipt(Status.BUSY, Refusal.NO_ROOM_FOR_FILES)
-        [result] = await self._store(channel, [message], [self._item(channel, message, item)], None)
+        async with Uploads(self._context) as uploads:
+            if message.attachments:
+                if any(file.state is FileState.GONE for file in message.attachments):
+                    return Receipt(Status.REFUSED, Refusal.FILE_TOO_LARGE)
+                message = await uploads.put(message, item.attachments)
+                if any(file.state is FileState.GONE for file in message.attachments):
+                    return Receipt(Status.BUSY, Refusal.NO_ROOM_FOR_FILES)
+            entry = self._item(channel, message, item)
+            [result] = await self._store(channel, [message], [entry], None)
         if result is Acceptance.FULL:
             return Receipt(Status.BUSY, Refusal.INBOX_FULL)
         return _receipt(message, result)
@@ -141,19 +160,17 @@ class Intake:
     async def _with_pairing_code(self, channel: Channel, message: Message) -> Message:
         if not channel.settings.pairing or message.in_group:
             return message
-        code = await pairing.code_for(self._context.store, channel.name, message.user, message.key)
+        code = await pairing.code_for(
+            self._context.store, channel.name, message.user, message.key, message.received_at
+        )
         return replace(message, refusal=Refusal.UNPAIRED, text=code) if code else message
-
-    async def _put_files(self, message: Message, item: Inbound) -> Message:
-        pairs = zip(message.attachments, item.attachments, strict=True)
-        kept = [await files.put_described(self._context.store, *pair) for pair in pairs]
-        return replace(message, attachments=tuple(kept))
 
     def _item(self, channel: Channel, message: Message, source: Arrival) -> Item:
         if message.refusal not in admission.UNANSWERED:
             return queued(message, channel.policy.max_queued)
         detail = "" if isinstance(source, Inbound) else self._context.redact(source.reason)
-        return closed(message, detail)
+        item, quotas = closed(message, detail), _quotas(message)
+        return replace(item, tags=(*item.tags, *quotas), quotas=tuple(quotas.items()))
 
     async def _store(
         self,
@@ -185,6 +202,14 @@ class Intake:
         (log.debug if chatter else log.info)(
             "refused", message=message.key, user=message.user, reason=message.refusal
         )
+
+
+def _quotas(message: Message) -> dict[str, int]:
+    """Kept apart, so that neither a busy group nor one flooder pushes out a stranger's refusal."""
+    kind = f"refused:{make_key(message.route.adapter, str(message.refusal))}"
+    if message.refusal not in (Refusal.NOT_ALLOWED, Refusal.FROM_BOT):
+        return {kind: _MOST_UNANSWERED}
+    return {f"{kind}/{message.user}": _MOST_UNANSWERED_OF_ONE, kind: _MOST_UNANSWERED}
 
 
 def _receipt(message: Message, result: Acceptance) -> Receipt:

@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from enum import Enum, auto
 
 from structlog.typing import FilteringBoundLogger
@@ -11,6 +10,7 @@ from structlog.typing import FilteringBoundLogger
 from turnkeeper.engine.replica.clock import StoreClock, steady
 from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.engine.replica.tasks import error_fields, wait_for_event
+from turnkeeper.engine.replica.watch import StoreWatch
 from turnkeeper.ports.store import Fenced, Lease, Store, StoreUnavailable
 
 _LONGEST_INTERVAL = 1
@@ -40,7 +40,11 @@ class Replica:
         self.stage = Stage.RUNNING
         self.clock = StoreClock()
         self.peers = 0
-        self.store_problem: str | None = "not connected yet"
+        self.watch = StoreWatch(store, log, count_error)
+        self.on_doubt: list[Callable[[], None]] = []
+        """Called when the store has fenced something, so that the lease may have been ended."""
+        self.on_renewal: list[Callable[[Lease, float], None]] = []
+        """Called with each lease that is granted, and the steady time when it was asked for."""
         self.on_lapse: list[Callable[[], None]] = []
         """Called when the lease runs out here, and another replica may have taken over."""
         self.on_loss: list[Callable[[], None]] = []
@@ -50,7 +54,6 @@ class Replica:
         self._state_dir = state_dir
         self._lease = lease
         self._log = log
-        self._count_error = count_error
         self._valid_until = 0.0
         self._renewed = asyncio.Event()
         self._doubt = asyncio.Event()
@@ -64,9 +67,17 @@ class Replica:
     @property
     def problem(self) -> str | None:
         """Why this replica cannot work with its store just now."""
-        return self.store_problem or (
-            None if self.holds_lease else "its lease is not being renewed"
-        )
+        if self.watch.failure:
+            return str(self.watch.failure)
+        if self.holds_lease:
+            return None
+        is_starting = not self.first_try_made.is_set()
+        return "not connected yet" if is_starting else "its lease is not being renewed"
+
+    @property
+    def store_fix(self) -> str:
+        """Empty unless the store knows what to do about its latest failure."""
+        return self.watch.failure.fix if self.watch.failure else ""
 
     async def lease_held(self) -> None:
         """Wait until it is safe to start something that the outside world will see."""
@@ -75,24 +86,16 @@ class Replica:
             await self._renewed.wait()
 
     def report(self, error: StoreUnavailable) -> None:
-        """Note that the store failed somebody. That stands until it takes a write again."""
-        self._count_error()
-        if not (self.store_problem and self.first_try_made.is_set()):
-            self._log.error("store unavailable", reason=str(error))
-        self.store_problem = str(error)
+        """Note that the store failed somebody. That stands until it is seen to work again."""
+        self.watch.report(error)
 
     def check_lease(self) -> None:
+        for callback in self.on_doubt:
+            callback()
         self._doubt.set()
 
     async def watch_store(self) -> None:
-        """A store can renew leases and still refuse messages, so only a real write clears doubt."""
-        while True:
-            await asyncio.sleep(_RETRY_INTERVAL)
-            if self.store_problem and self.holds_lease:
-                with suppress(StoreUnavailable):
-                    await self._store.accept(self.id, [], claim=False)
-                    self.store_problem = None
-                    self._log.info("store available")
+        await self.watch.keep_checking(lambda: self.holds_lease)
 
     async def keep_lease(self) -> None:
         try:
@@ -137,8 +140,6 @@ class Replica:
         self._extend(lease, asked_at)
 
     def _extend(self, lease: Lease, asked_at: float) -> None:
-        if not self.first_try_made.is_set():
-            self.store_problem = None
         self.clock.correct(lease.now, asked_at)
         self.peers = lease.peers
         self._has_seen_peers |= lease.peers > 0
@@ -150,6 +151,8 @@ class Replica:
         if self._has_seen_peers:
             loop = asyncio.get_running_loop()
             self._lapse_timer = loop.call_later(self._valid_until - steady(), self._lapse)
+        for callback in self.on_renewal:
+            callback(lease, asked_at)
 
     def _lapse(self) -> None:
         self._log.warning("lease ran out; cancelling running turns", replica=self.id)

@@ -4,6 +4,7 @@ import asyncio
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import PurePath
 from typing import Any, TypeVar
 
@@ -81,6 +82,15 @@ async def wait_for_event(event: asyncio.Event, timeout: float | None) -> None:
             await event.wait()
 
 
+class Retries:
+    """Those of one operation, so that whoever hears of a failure can tell that it lasts."""
+
+    is_over = False
+
+
+current_retries: ContextVar[Retries | None] = ContextVar("current_retries", default=None)
+
+
 async def persistently(operation: Callable[..., Awaitable[T]], *args: Any) -> T:
     """Repeat a store operation until the store is back."""
     try:
@@ -91,4 +101,9 @@ async def persistently(operation: Callable[..., Awaitable[T]], *args: Any) -> T:
             retry=retry_if_exception_type(StoreUnavailable),
             wait=wait_random_exponential(multiplier=0.1, max=1),
         )
-    return await retrying(operation, *args)
+    before = current_retries.set(retries := Retries())
+    try:
+        return await retrying(operation, *args)
+    finally:
+        retries.is_over = True
+        current_retries.reset(before)
