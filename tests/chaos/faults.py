@@ -90,6 +90,18 @@ def _outage(name, trouble):
     return strike
 
 
+def _lasting(fault_on, kind):
+    """A fault that stays until health has had its chance to name it, as a problem of `kind`."""
+
+    async def strike(fleet, replica, fault):
+        async with fleet.lasting_fault:
+            async with fault_on(fleet):
+                await fleet.health.during(fault.kind, kind)
+            await fleet.health.after(fault.kind, kind)
+
+    return strike
+
+
 KINDS = {
     # Each with its weight. A restart costs a second of CPU time, and Redis's faults stop everyone.
     "SIGKILL, same state_dir": (8, _kill),
@@ -108,6 +120,9 @@ KINDS = {
     "agent down": (4, _outage("agent", None)),
     "agent answers 503": (4, _outage("agent", "busy")),
     "agent hangs up": (4, _outage("agent", "mute")),
+    "agent fails every turn": (1, _lasting(lambda it: it.agent.misbehaving("locked"), "agent")),
+    "platform stays hung up": (1, _lasting(lambda it: it.platform.misbehaving("deaf"), "adapter")),
+    "Redis full": (1, _lasting(lambda it: it.redis_full(), "store")),
 }
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from tests.chaos.health import HealthWatch
 from tests.e2e.harness import WEBHOOK
 from tests.fakes.proxy import Proxy
 from tests.fakes.redis.sentinel import SERVICE, RedisSentinel
@@ -115,12 +116,14 @@ class Replica(TreeProcess):
 
 
 class Fleet:
-    def __init__(self, folder, agent, platform, retention):
+    def __init__(self, folder, agent, platform, retention, checker):
         self.agent = agent
         self.platform = platform
         self.redis = Redis(folder / "redis")
         self.redis_in_use = asyncio.Lock()
+        self.lasting_fault = asyncio.Lock()
         self.replicas = []
+        self.health = HealthWatch(self.replicas, checker)
         self._folder = folder
         self._settings = {
             "wait_replicas": 1,
@@ -146,6 +149,13 @@ class Fleet:
                 for replica in self.replicas:
                     starts.create_task(replica.start())
             yield
+
+    @asynccontextmanager
+    async def redis_full(self):
+        async with self.redis_in_use:
+            await asyncio.to_thread(self.redis.primary.command, "CONFIG", "SET", "maxmemory", 1)
+            yield
+            await asyncio.to_thread(self.redis.primary.command, "CONFIG", "SET", "maxmemory", 0)
 
     async def _link(self, stack):
         enter = stack.enter_async_context

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import random
 import time
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 from msgspec.json import encode
@@ -26,7 +26,7 @@ _POISON = "which the agent always fails on"
 
 
 class Service(Server):
-    """Has outages of three kinds, one at a time."""
+    """Has outages of several kinds, one at a time."""
 
     def __init__(self):
         super().__init__(self.on_request)
@@ -43,21 +43,27 @@ class Service(Server):
 
     async def misbehave(self, trouble, seconds):
         """Answer 503 ("busy"), or act and then hang up ("mute"), to at least one request."""
+        async with self.misbehaving(trouble):
+            await asyncio.sleep(seconds)
+            await self._troubled.wait()
+
+    @asynccontextmanager
+    async def misbehaving(self, trouble):
+        """Also answer 401 ("locked"), or hang up without acting ("deaf")."""
         async with self._one_outage:
             self._trouble = trouble
             self._troubled.clear()
-            await asyncio.sleep(seconds)
-            await self._troubled.wait()
+            yield
             self._trouble = None
 
     def on_request(self, body, caller):
         self._troubled.set()
-        if self._trouble == "busy":
-            caller.respond(503)
-            return
-        if self._trouble == "mute":
+        if self._trouble in ("busy", "locked"):
+            caller.respond(503 if self._trouble == "busy" else 401)
+        if self._trouble in ("mute", "deaf"):
             caller.hang_up()
-        self.serve(body, caller)
+        if self._trouble in (None, "mute"):
+            self.serve(body, caller)
 
 
 class Agent(Service):

@@ -49,7 +49,7 @@ class Run:
         self._progress = progress
         self._platform = Platform(self.checker, options.seed, options.retention)
         agent = Agent(self.checker, options.seed)
-        self.fleet = Fleet(folder, agent, self._platform, options.retention)
+        self.fleet = Fleet(folder, agent, self._platform, options.retention, self.checker)
         self._judges_levels = options.seconds >= RETENTIONS_NEEDED * options.retention
         self._levels = Levels()
         self._level_lines = []
@@ -100,6 +100,7 @@ class Run:
             await platform.send(urls, options.rate, goes_on)
             sampling.cancel()
         await self._settle()
+        await self.fleet.health.at_the_end()
         self._judge()
 
     async def inflict_faults(self):

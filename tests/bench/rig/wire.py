@@ -43,8 +43,11 @@ class Caller(_Framed):
     def connection_lost(self, _):
         self._callers.discard(self)
 
-    def received(self, _, body):
-        self._handle(json.decode(body), self)
+    def received(self, head, body):
+        if head.startswith(b"OPTIONS"):  # A probe of an http agent.
+            self.respond(405)
+        else:
+            self._handle(json.decode(body), self)
 
     def respond(self, status, body=b"", media_type=b"application/json", withhold=0):
         """Returns the last `withhold` bytes, for `write` to send later."""

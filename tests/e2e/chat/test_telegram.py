@@ -4,6 +4,7 @@ import pytest
 
 from tests.e2e.behaviours import NOTICES
 from turnkeeper.core.record.timeline import Happening
+from turnkeeper.core.rules import outbox
 from turnkeeper.engine import pairing
 
 
