@@ -1,16 +1,20 @@
 """The platform's own time and order, which decide what a command's sender could see."""
 
+import asyncio
+from collections.abc import AsyncGenerator
 from time import time
 from typing import Any
 
 import pytest
 
-from turnkeeper import Inbound, Outgoing
+from turnkeeper import Ask, Inbound, Outgoing, TurnRequest
 from turnkeeper.core import admission
+from turnkeeper.engine.services import ChatServices
 from turnkeeper.testing.driver import Driver
-from turnkeeper.testing.stage import DrivenTests, Stage
+from turnkeeper.testing.stage import DrivenTests, Stage, eventually
 
 _CLOCKS_DIFFER = 5
+_PAST_A_WHOLE_SECOND = 1.5
 _NOT_IDS = ("", " ", "-", ".", "@", "²", "\ud800", "1e5", "1.5.5", "9" * 5000)
 
 
@@ -24,6 +28,25 @@ def _note_arrivals(monkeypatch: pytest.MonkeyPatch) -> list[Inbound]:
 
     monkeypatch.setattr(admission, "admit", noting)
     return heard
+
+
+def _hold_up(monkeypatch: pytest.MonkeyPatch, text: str, release: asyncio.Event) -> list[Inbound]:
+    """Keep messages with this text from the gateway, as a slow platform would. Lists them."""
+    held: list[Inbound] = []
+
+    def slowed(take: Any) -> Any:
+        async def take_later(host: ChatServices, given: Any, **options: Any) -> Any:
+            for item in [given] if isinstance(given, Inbound) else given:
+                if isinstance(item, Inbound) and item.text == text:
+                    held.append(item)
+                    await release.wait()
+            return await take(host, given, **options)
+
+        return take_later
+
+    for name in ("accept", "offer"):
+        monkeypatch.setattr(ChatServices, name, slowed(getattr(ChatServices, name)))
+    return held
 
 
 class OrderingTests(DrivenTests):
@@ -62,3 +85,31 @@ class OrderingTests(DrivenTests):
         assert known == sorted(set(known))
         assert len(known) == 4 or not self.tells_order
         assert all(isinstance(place_of(odd), int | None) for odd in _NOT_IDS)
+
+    async def test_an_approval_does_not_count_by_arriving_after_a_later_question(
+        self, stage: Stage, driver: Driver, monkeypatch: pytest.MonkeyPatch
+    ) -> None:
+        if not (self.tells_time or self.tells_order):
+            pytest.skip("only its arrival tells when a message was sent")
+        chat, release = await driver.private_chat(), asyncio.Event()
+        held = _hold_up(monkeypatch, "/approve", release)
+        await stage.start()
+
+        async def script(_: TurnRequest) -> AsyncGenerator[object, bool]:
+            await eventually(lambda: held, "the approval to be written")
+            await asyncio.sleep(0 if self.tells_order else _PAST_A_WHOLE_SECOND)
+            yield f"verdict {(yield Ask('1', 'may I erase it'))}"
+
+        async def write_twice() -> None:
+            await driver.say(chat, "/approve")
+            await release.wait()
+            await driver.say(chat, "/deny")
+
+        stage.script = script
+        await driver.say(chat, "hello")
+        await eventually(lambda: stage.requests, "the turn")
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(write_twice())
+            await stage.sees(chat, "may I erase it")
+            release.set()
+        assert (await stage.sees(chat, "verdict")).text.strip() == "verdict False"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from time import time
 
 import pytest
@@ -124,6 +125,21 @@ class ReceivingTests(DrivenTests):
         await driver.say(group, "/help", mention=True)
         assert await stage.ends_with(group, "HELP") == ["HELP"]
         assert not stage.requests
+
+    async def test_what_comes_with_new_starts_the_fresh_conversation(
+        self, stage: Stage, driver: Driver
+    ) -> None:
+        chat = await driver.private_chat()
+        await stage.start()
+        await driver.say(chat, "hello")
+        await stage.ends_with(chat, "answer 1")
+        files = () if Feature.FILES in driver.lacks else (DOCUMENT,)
+        say = partial(driver.say, files=files) if files else driver.say
+        await say(chat, "/new order for 2 pizzas")
+        await stage.sees(chat, "answer 2")
+        request = stage.requests[1]
+        assert request.text.startswith("order for 2 pizzas")
+        assert (request.attachments, len(request.history)) == (files, 0)
 
     @needs(Feature.GROUPS, Feature.THREADS)
     async def test_a_thread_is_answered_in_and_then_followed(

@@ -1,4 +1,5 @@
 from tests.fakes.slack.driver import EventsApiDriver, SocketModeDriver
+from turnkeeper import AgentError
 from turnkeeper.testing import ChatConformance, receiving
 from turnkeeper_adapters.chat.slack.api import SCOPES
 
@@ -17,6 +18,22 @@ class TestSocketMode(ChatConformance):
         methods.scopes |= {"chat:write"}
         answer, stand_in = await stage.ends_with(chat, "could not be sent")
         assert (answer, receiving.DOCUMENT.name in stand_in) == ("here you are", True)
+        await stage.health(lambda report: "files:write" in repr(report))
+
+    async def test_a_slash_command_retries_without_a_code(self, stage, driver):
+        chat = await driver.private_chat()
+        await stage.start()
+
+        async def script(_):
+            if len(stage.requests) == 1:
+                raise AgentError("it broke")
+            yield "it worked"
+
+        stage.script = script
+        await driver.say(chat, "hello")
+        await stage.ends_with(chat, "FAILED")
+        driver.workspace.slash(chat.id, chat.user, "retry")
+        await stage.sees(chat, "it worked")
 
 
 class TestEventsApi(receiving.ReceivingTests):

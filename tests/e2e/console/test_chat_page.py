@@ -104,3 +104,25 @@ async def test_hostile_text_files_and_buttons_on_a_phone_with_a_bad_connection(p
         re.compile(r"\d")
     )
     assert await page.evaluate("() => document.documentElement.scrollWidth") == 340
+
+
+async def test_retry_under_the_first_of_two_failed_messages_runs_the_first(page, run, agent):
+    async def behaviour(call):
+        if len(agent.calls) <= 2:
+            await call.stream({"type": "error", "message": "it broke"})
+        else:
+            await call.answer(f"answer to {call.body['text']}")
+
+    agent.behaviour = behaviour
+    await sign_in(page, await run(adapters={"web": {"stream": False}}))
+    retry = page.get_by_role("log").get_by_role("button", name="Retry")
+    for count, text in enumerate(("first", "second"), 1):
+        await say(page, text)
+        await expect(retry).to_have_count(count)
+
+    for button, text in ((retry.first, "first"), (retry.last, "second")):
+        async with page.expect_request(lambda request: request.method == "POST") as posting:
+            await button.click()
+        assert (await posting.value).post_data_json["is_press"] is True
+        await expect(lines(page).last).to_have_text(f"answer to {text}")
+    assert [body["text"] for body in agent.requests] == ["first", "second", "first", "second"]
