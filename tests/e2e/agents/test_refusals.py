@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fakes.openai_server import FakeOpenAI
+from turnkeeper.core.record.timeline import Happening
 from turnkeeper.core.text.notices import DEFAULT_NOTICES
 
 
@@ -20,3 +21,13 @@ async def test_a_declined_message_is_sent_once_and_its_sender_is_told_why(embed,
         gateway = await embed(agents={"default": table})
         assert await gateway.ask("m1") == ("failed", [DEFAULT_NOTICES[notice]])
         assert len(server.requests) == 1
+
+
+async def test_a_turn_that_met_a_502_waits_and_is_then_replayed(embed, agent):
+    agent.behaviour = lambda call: call.status(502) if len(agent.calls) == 1 else call.answer("ok")
+    gateway = await embed()
+    assert await gateway.ask("m1") == ("answered", ["ok"])
+    assert [body["mode"] for body in agent.requests] == ["new", "replay"]
+    events = {entry.event for entry in await gateway.timeline("m1")}
+    assert Happening.DEFERRED in events
+    assert Happening.AGENT_ERROR not in events
