@@ -62,6 +62,7 @@ spec:
                 command: [sleep, "5"]
           resources:
             requests: {cpu: 100m, memory: 128Mi}
+            # About 400 MB more than limits.memory, which is 640 MB by default. Change them together.
             limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -17,11 +17,11 @@ from turnkeeper.outbound import http_client
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import Store, StoreOptions, StoreUnavailable
 from turnkeeper.redaction import Redactor
+from turnkeeper.server.connections import listen
 from turnkeeper.server.routes import application
 from turnkeeper.store import open_store
 
 _REQUESTS_GRACE = 0.3
-_BACKLOG = 2048
 
 
 class StartError(Exception):
@@ -137,17 +137,17 @@ class Gateway:
 
     async def _listen(self, engine: Engine, resources: AsyncExitStack) -> None:
         server = self.config.server
-        runner = web.AppRunner(
-            application(engine), access_log=None, shutdown_timeout=_REQUESTS_GRACE
-        )
+        runner = web.AppRunner(application(engine), shutdown_timeout=_REQUESTS_GRACE)
         await runner.setup()
         resources.push_async_callback(runner.cleanup)
+        assert runner.server
         try:
-            await web.TCPSite(runner, server.host, server.port, backlog=_BACKLOG).start()
+            listening = await listen(runner.server, server.host, server.port, server.keep_alive)
         except OSError as error:
             raise StartError(
                 f"cannot listen on {server.host} port {server.port}: {error.strerror}."
                 " Choose another with --port, or under [server]"
             ) from None
+        resources.callback(listening.close)
         host = f"[{server.host}]" if ":" in server.host else server.host
-        self.url = f"http://{host}:{runner.addresses[0][1]}"
+        self.url = f"http://{host}:{listening.sockets[0].getsockname()[1]}"

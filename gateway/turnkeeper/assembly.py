@@ -37,7 +37,9 @@ def assemble(
     replica = Replica(store, state_dir, config.recovery.lease, log, metrics.store_errors.inc)
     store = watched(store, replica.report)
     context = Context(store, replica, Tasks(log), log, metrics, Problems(), redact)
-    engine = Engine(context, Capacity(config.turns.max_concurrent), config.limits)
+    engine = Engine(
+        context, Capacity(config.turns.max_concurrent, config.limits.memory), config.limits
+    )
 
     def build(place: str, plugin: Plugin[Any], host: object) -> Any:
         try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import uvloop
 
-from tests.bench import recovery, scale, throughput
+from tests.bench import recovery, scale, sizes, throughput
 from tests.bench.rig.sites import STORES
 from tests.bench.table import render
 from turnkeeper.cli.commands.run import raise_open_file_limit
@@ -22,6 +22,8 @@ BENCHMARKS = {
     "in-flight": recovery.in_flight,
     "startup": scale.startup,
     "growth": scale.growth,
+    "files": sizes.files,
+    "answers": sizes.answers,
 }
 _DEADLINE = 1800
 

@@ -36,12 +36,14 @@ async def read_signed(
         raise BadInput("deliveries come by POST", 405)
     if not (offered := request.headers.get(header)):
         raise BadInput(f"the {header} header is missing", 401)
-    body = await read_body(request, max_bytes)
-    mac = hmac.new(secret.encode(), preamble.encode(), "sha256")
-    await in_thread_if_large(mac.update, body)
-    if not same_secret(offered, scheme + mac.hexdigest()):
-        raise BadInput(f"the signature does not match; check {setting}", 401)
-    return body
+
+    async def verify(body: bytes) -> None:
+        mac = hmac.new(secret.encode(), preamble.encode(), "sha256")
+        await in_thread_if_large(mac.update, body)
+        if not same_secret(offered, scheme + mac.hexdigest()):
+            raise BadInput(f"the signature does not match; check {setting}", 401)
+
+    return await read_body(request, max_bytes, verify=verify)
 
 
 async def in_thread_if_large(read: Callable[[bytes], _T], body: bytes) -> _T:

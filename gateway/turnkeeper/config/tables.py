@@ -31,6 +31,7 @@ class Server(Settings):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=8080, ge=0, le=65535)
     admin_token: Secret | None = None
+    keep_alive: Duration = Field(default=75, gt=0)
 
 
 class Recovery(Settings):

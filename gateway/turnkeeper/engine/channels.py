@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from turnkeeper.core.policy import Policy
-from turnkeeper.engine.replica.capacity import Gate
+from turnkeeper.engine.replica.gate import Gate
 from turnkeeper.engine.trouble import Trouble
 from turnkeeper.ports.agent import Agent, AgentSettings, Asks, Cancels, Examines
 from turnkeeper.ports.chat import (

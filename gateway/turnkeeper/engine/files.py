@@ -9,6 +9,9 @@ from turnkeeper.core.admission import describe
 from turnkeeper.core.record.files import Attachment, File, FileState, RemoteFile, gone
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
+from turnkeeper.engine.replica.capacity import Capacity, Slot
+from turnkeeper.engine.replica.gate import Party
+from turnkeeper.engine.replica.memory import Room
 from turnkeeper.engine.replica.tasks import error_fields, persistently
 from turnkeeper.engine.trouble import RETRIED_WITHIN
 from turnkeeper.ports.chat import PlatformError, Rejected, TryLater, Unconfirmed
@@ -16,7 +19,9 @@ from turnkeeper.ports.store import Store
 
 _NO_ROOM = "there is no room left to store it"
 _DOWNLOAD_DEADLINE = 180
+_COPIES_IN_A_DOWNLOAD = 2
 _OUTAGE_PATIENCE = 600
+_PATIENCE_AFTER_ERRORS = 60
 _TRIES_AFTER_ERRORS = 3
 
 
@@ -56,7 +61,7 @@ async def load(
 
 
 async def fetch(
-    context: Context, channel: Channel, gate: asyncio.Semaphore, attachment: Attachment
+    context: Context, channel: Channel, capacity: Capacity, party: Party, attachment: Attachment
 ) -> Attachment:
     """Bring a file that is still on its platform into the store, or find that it is gone."""
     if attachment.state is not FileState.PENDING:
@@ -68,36 +73,52 @@ async def fetch(
         wait=wait_exponential(multiplier=0.5, max=15),
         reraise=True,
     )
+
+    async def bring() -> Attachment:
+        expected = min(attachment.size or max_size, max_size)
+        with Slot() as slot, Room(capacity.memory.transfers) as room:
+            await slot.take([capacity.downloads], party)
+            await room.take(_COPIES_IN_A_DOWNLOAD * expected, party)
+            kept = await _copy(context, channel, attachment)
+        if kept.problem == _NO_ROOM and capacity.memory.turns.waiting:
+            raise TryLater(_NO_ROOM)  # The store fills with the files of turns that wait to run.
+        return kept
+
     try:
-        data: bytes = await retrying(_download, context, channel, gate, attachment)
+        return await retrying(bring)
     except PlatformError as error:
         return gone(attachment, context.redact(error.reason))
     except Exception as error:  # noqa: BLE001 - a faulty adapter costs one file
         context.log.error("download crashed", adapter=channel.name, **error_fields(error))
         return gone(attachment, "the download failed")
-    file = File(attachment.name, attachment.media_type, data)
-    return await keep(context.store, file, attachment.owner, max_size)
 
 
 def _out_of_patience(state: RetryCallState) -> bool:
+    waited = state.seconds_since_start or 0
     if state.outcome and isinstance(state.outcome.exception(), TryLater):
-        return (state.seconds_since_start or 0) > _OUTAGE_PATIENCE
-    return state.attempt_number >= _TRIES_AFTER_ERRORS
+        return waited > _OUTAGE_PATIENCE
+    return waited > _PATIENCE_AFTER_ERRORS and state.attempt_number >= _TRIES_AFTER_ERRORS
 
 
-async def _download(
-    context: Context, channel: Channel, gate: asyncio.Semaphore, attachment: Attachment
-) -> bytes:
+async def _copy(context: Context, channel: Channel, attachment: Attachment) -> Attachment:
+    data = await _download(context, channel, attachment)
+    file = File(attachment.name, attachment.media_type, data)
+    return await keep(context.store, file, attachment.owner, channel.policy.max_attachment_size)
+
+
+async def _download(context: Context, channel: Channel, attachment: Attachment) -> bytes:
     if channel.downloads is None:
         raise Rejected("this adapter cannot download files")
     try:
-        async with gate, asyncio.timeout(_DOWNLOAD_DEADLINE):
+        async with asyncio.timeout(_DOWNLOAD_DEADLINE):
             max_size = channel.policy.max_attachment_size
             data = await channel.downloads.download(attachment.ref, max_size)
     except TryLater as error:
         channel.downloading.is_out(attachment.owner, context.redact(error.reason), RETRIED_WITHIN)
         raise
-    except TimeoutError:
-        raise Unconfirmed("the download took too long") from None
+    except (Unconfirmed, TimeoutError) as error:
+        reason = context.redact(getattr(error, "reason", "the download took too long"))
+        channel.downloading.failed(attachment.owner, attachment.ref, reason, RETRIED_WITHIN)
+        raise Unconfirmed(reason) from None
     channel.downloading.worked(attachment.owner)
     return data

@@ -1,26 +1,33 @@
 """Which sessions this replica runs: it takes those that are due, and keeps a runner for each."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from math import inf
 
+from msgspec.structs import replace
+
+from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.message import Message
 from turnkeeper.engine.channels import AgentLine, Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
-from turnkeeper.engine.replica.tasks import wait_for_event
+from turnkeeper.engine.replica.seats import Lane, Seats, lane_of, waiting_sender
+from turnkeeper.engine.replica.sieve import Sieve
+from turnkeeper.engine.replica.tasks import persistently, wait_for_event
 from turnkeeper.engine.session.runner import Runner
-from turnkeeper.ports.store import Accepted, Claim, Fenced, Scan, StoreUnavailable
+from turnkeeper.ports.store import Accepted, Claim, Commit, Fenced, StoreUnavailable
 
 _SCAN_INTERVAL = 1
 _SHORTEST_INTERVAL = 0.01
+_LONG_BACKLOG = 2 * _SCAN_INTERVAL
 _CLAIMS_AT_ONCE = 256
 # Sessions that only deliver or take a command need no slot, so they get room beyond the slots.
 _SPARE_ROOM = 64
+# Fewer than new mail may have, so that new chats get in ahead of a backlog.
+_EXTRA_SEATS_FOR_BACKLOG = 32
 
 
 class Scheduler:
@@ -36,7 +43,8 @@ class Scheduler:
         self._agents = agents
         self._capacity = capacity
         self._runners: dict[str, tuple[Runner, asyncio.Task[None]]] = {}
-        self._per_adapter: Counter[str] = Counter()
+        self._seats = Seats()
+        self._sieve = Sieve()
         self._poked = asyncio.Event()
         self._backlog_since: float | None = None
         """Since when sessions have been due that there was no room for."""
@@ -57,16 +65,28 @@ class Scheduler:
         replica = self._context.replica
         if replica.stage is not Stage.RUNNING or not replica.id:
             return False
-        # More than a scan takes, so that new chats get in ahead of a backlog.
-        has_room = self._load(adapter) < 2 * (self._capacity.max_concurrent + _SPARE_ROOM)
-        return has_room or any(message.command for message in mail)
+        usual = self._capacity.max_concurrent + _SPARE_ROOM
+        return any(
+            message.command or self._has_seat(self._lane(message.route), message.user, usual, usual)
+            for message in mail
+        )
 
-    def _load(self, adapter: str) -> int:
-        return self._per_adapter[adapter] - self._capacity.resting[adapter]
+    def _lane(self, route: Route) -> Lane:
+        return lane_of(route, self._channels[route.adapter].policy)
+
+    def _load(self, lane: Lane) -> int:
+        return self._seats.taken[lane] - self._capacity.resting[lane]
+
+    def _has_seat(self, lane: Lane, sender: str, usual: int, extra: int) -> bool:
+        load = self._load(lane)
+        return load < usual or (load < usual + extra and self._seats.may_have_extra(lane, sender))
 
     def take(self, accepted: Accepted) -> None:
         for claim in accepted.claims:
-            self._adopt(claim, may_pass_on=True)
+            # A batch is claimed whole if any of it has a seat.
+            if not self._seat(claim, is_new=True):
+                now = self._context.replica.clock.now()
+                self._context.tasks.start(self._put_back(claim, now))
         for session, mail in accepted.mail:
             if running := self._runners.get(session):
                 running[0].deliver(mail)
@@ -79,7 +99,42 @@ class Scheduler:
         for runner in self.runners:
             runner.interrupt_call()
 
-    def _adopt(self, claim: Claim, *, may_pass_on: bool, waited: float = 0) -> None:
+    def _seat(self, claim: Claim, *, is_new: bool) -> bool:
+        """Run a session, unless it could only wait and there is no seat for it."""
+        route = Route.from_key(claim.session)
+        lane, slots, sender = self._lane(route), self._capacity.max_concurrent, None
+        if self._sieve.is_sifting and self._context.replica.peers and not is_new:
+            slots = min(slots, self._agents[lane.agent].gate.limit)  # Leave the rest to others.
+        usual = slots + _SPARE_ROOM
+        if self._load(lane) >= usual and claim.session not in self._runners:
+            sender = waiting_sender(claim)
+            extra = usual if is_new else _EXTRA_SEATS_FOR_BACKLOG
+            if sender is None:
+                fits = is_new or self._load(lane) < 2 * usual + _SPARE_ROOM
+            else:
+                fits = self._has_seat(lane, sender, usual, extra)
+            if not fits:
+                return False
+        self._adopt(claim, lane, sender, is_new=is_new)
+        return True
+
+    async def _put_back(self, claim: Claim, due_at: float) -> None:
+        """Untouched, so that it is as if it had never been claimed."""
+        commit = Commit(
+            session=claim.session,
+            token=claim.token,
+            revision=claim.revision,
+            seen=claim.seen,
+            release=True,
+            due_at=due_at,
+        )
+        with suppress(Fenced):
+            if not (await persistently(self._context.store.commit, commit)).released:
+                # Mail has come since, and may be a command.
+                lane = self._lane(Route.from_key(claim.session))
+                self._adopt(replace(claim, revision=claim.revision + 1), lane, None, is_new=False)
+
+    def _adopt(self, claim: Claim, lane: Lane, extra_for: str | None, *, is_new: bool) -> None:
         context, (owner, _, number) = self._context, claim.token.rpartition(":")
         # A claim that arrives after the stop goes back with the rest, when the lease is ended.
         if owner != context.replica.id or context.replica.stage is Stage.STOPPED:
@@ -90,22 +145,23 @@ class Scheduler:
             if int(running[0].token.rpartition(":")[2]) >= int(number):
                 return
             running[0].look_for_mail()
+        since = None if is_new else self._backlog_since
         runner = Runner(
             context,
             self._channels,
             self._agents,
             self._capacity,
             claim,
-            may_pass_on=may_pass_on,
-            waited=waited,
+            may_pass_on=is_new,
+            waited=0 if since is None else steady() - since,
         )
         task = context.tasks.start(runner.run(claim))
         self._runners[claim.session] = (runner, task)
-        self._per_adapter[runner.route.adapter] += 1
-        task.add_done_callback(lambda _: self._forget(claim.session, runner))
+        self._seats.take(lane, extra_for)
+        task.add_done_callback(lambda _: self._forget(claim.session, runner, lane, extra_for))
 
-    def _forget(self, session: str, runner: Runner) -> None:
-        self._per_adapter[runner.route.adapter] -= 1
+    def _forget(self, session: str, runner: Runner, lane: Lane, extra_for: str | None) -> None:
+        self._seats.leave(lane, extra_for)
         if session in self._runners and self._runners[session][0] is runner:
             del self._runners[session]
         if self._backlog_since:
@@ -135,40 +191,55 @@ class Scheduler:
         context = self._context
         room = {name: self._room(name) for name in self._channels}
         scan = await context.store.claim(context.replica.id, room)
-        waited = 0 if self._backlog_since is None else steady() - self._backlog_since
-        for claim in scan.claims:
-            self._adopt(claim, may_pass_on=False, waited=waited)
+        unseated = [claim for claim in scan.claims if not self._seat(claim, is_new=False)]
+        await asyncio.gather(*(self._put_back(claim, self._due_at(claim)) for claim in unseated))
         for session in scan.unread:
             with suppress(KeyError):
                 self._runners[session][0].look_for_mail()
-        await self._pick_up_orphans(scan)
+        await self._pick_up_orphans(scan.owned - len(unseated))
         wait = inf if scan.next_due is None else scan.next_due - context.replica.clock.now()
-        self._backlog_since = (self._backlog_since or steady()) if wait <= 0 else None
-        self._capacity.fleet_is_full = wait < -2 * _SCAN_INTERVAL
+        self._backlog_since = (self._backlog_since or steady()) if wait <= 0 or unseated else None
+        # Sifting makes a backlog look young, so its age here counts too.
+        has_lasted = steady() - (self._backlog_since or inf) > _LONG_BACKLOG
+        self._capacity.fleet_is_full = has_lasted or wait < -_LONG_BACKLOG
+        if self._sieve.is_sifting:
+            self._sieve.end_if_through(scan)
+        elif has_lasted:
+            self._sieve.begin_if_rested(context.replica.clock.now())
         # With a backlog and no room, the next runner to end asks for the next scan.
-        return _SCAN_INTERVAL if wait <= 0 and not scan.claims else min(wait, _SCAN_INTERVAL)
+        is_stuck = wait <= 0 and not scan.claims and not self._sieve.is_sifting
+        return _SCAN_INTERVAL if is_stuck else min(wait, _SCAN_INTERVAL)
+
+    def _due_at(self, claim: Claim) -> float:
+        if self._sieve.is_sifting:
+            return self._sieve.due_at(Route.from_key(claim.session).adapter, claim.session)
+        return self._context.replica.clock.now()
 
     def _room(self, adapter: str) -> int:
         replica, capacity = self._context.replica, self._capacity
         if replica.stage is not Stage.RUNNING:
             return 0
-        room = capacity.max_concurrent + _SPARE_ROOM - self._load(adapter)
+        if self._sieve.is_sifting:
+            return _CLAIMS_AT_ONCE
+        policy = self._channels[adapter].policy
+        agents = {policy.agent, *policy.routes.values()}
+        fullest = max(self._load(Lane(adapter, agent)) for agent in agents)
+        room = capacity.max_concurrent + _SPARE_ROOM - fullest
         if replica.peers:
             # Take what can start at once, and leave the rest to others for as long as they take it.
-            policy = self._channels[adapter].policy
-            gates = [self._agents[name].gate for name in {policy.agent, *policy.routes.values()}]
+            gates = [self._agents[name].gate for name in agents]
             free = min(capacity.turns.free, sum(gate.free for gate in gates))
             queued = capacity.turns.waiting + sum(gate.waiting for gate in gates)
             room = min(room, free + max(_SPARE_ROOM - queued, 0) * capacity.fleet_is_full)
         return max(0, min(room, _CLAIMS_AT_ONCE))
 
-    async def _pick_up_orphans(self, scan: Scan) -> None:
+    async def _pick_up_orphans(self, owned_in_store: int) -> None:
         """Free sessions that are ours in the store, with nothing here running them.
 
         That follows a lost reply to a claim. A reply may also just be on its way, so a session
         must be seen like this twice, some time apart and under one token.
         """
-        if scan.owned <= len(self._runners) or steady() < self._next_audit:
+        if owned_in_store <= len(self._runners) or steady() < self._next_audit:
             return
         self._next_audit = steady() + _SCAN_INTERVAL / 2
         store = self._context.store

@@ -1,7 +1,7 @@
 """What the gateway lends to adapters and agents."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -11,18 +11,20 @@ from structlog.typing import FilteringBoundLogger
 from turnkeeper.core.admission import Arrival, Inbound, message_key
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.ids import Route
-from turnkeeper.core.record.timeline import stored_outcome
+from turnkeeper.core.record.timeline import Entry, stored_outcome
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.receive.intake import Intake, state_space
 from turnkeeper.engine.receive.listener import Listener
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
+from turnkeeper.engine.replica.memory import size_of
 from turnkeeper.engine.replica.tasks import wait_for_event
 from turnkeeper.engine.scheduler import Scheduler
 from turnkeeper.engine.session import send
 from turnkeeper.engine.session.holds import Hold
 from turnkeeper.ports.agent import AgentInterrupted, TurnRequest
+from turnkeeper.ports.callers import CALLER, Caller
 from turnkeeper.ports.chat import Receipt, Settled
 from turnkeeper.ports.settings import Limits
 
@@ -66,6 +68,7 @@ class ChatServices:
     _channels: Mapping[str, Channel]
     """Its own is not among them until its adapter has been built."""
     _listeners: Mapping[str, Listener]
+    _waiters: int = field(default=0, init=False)
 
     async def accept(
         self, items: Sequence[Arrival], *, cursor: Mapping[str, str] | None = None
@@ -76,25 +79,41 @@ class ChatServices:
         return await self._intake.offer(self._channels[self.name], item)
 
     async def settled(self, item: Inbound, timeout: float) -> Settled:
-        context, deadline = self._context, steady() + timeout
-        key = message_key(self.name, item)
+        caller, channel = CALLER.get(), self._channels[self.name]
+        if caller:
+            await caller.make_room(0)  # What its body took is of no more use.
+        is_crowded = self._waiters >= self.limits.waiters
+        self._waiters += 1
+        try:
+            key = message_key(self.name, item)
+            entries = await self._await_outcome(key, 0 if is_crowded else timeout, caller)
+        finally:
+            self._waiters -= 1
+        parts = [(it.reply.kind, part) for it in entries if it.reply for part in it.reply.parts]
+        if caller:
+            if caller.has_hung_up:
+                return Settled(None)
+            files = (file for _, part in parts for file in part.files)
+            size = size_of(files, channel.policy.max_attachment_size)
+            await caller.make_room(size + sum(len(part.text) for _, part in parts))
+        route = Route(self.name, item.chat, item.thread)
+        replies = [await send.outgoing(self._context.store, route, *each) for each in parts]
+        return Settled(stored_outcome(entries), tuple(replies))
+
+    async def _await_outcome(self, key: str, timeout: float, caller: Caller | None) -> list[Entry]:
+        """The timeline, once it has an outcome or there is no more use in waiting."""
+        replica, deadline = self._context.replica, steady() + timeout
         with self._channels[self.name].watchers.watching(key) as changed:
             while True:
                 changed.clear()
-                record = await context.store.message(key)
+                record = await self._context.store.message(key)
                 entries = codec.decode_timeline(record.entries if record else ())
-                outcome, left = stored_outcome(entries), deadline - steady()
-                if outcome or left <= 0 or context.replica.stage is Stage.STOPPED:
-                    break
+                left = deadline - steady()
+                if stored_outcome(entries) or left <= 0 or replica.stage is Stage.STOPPED:
+                    return entries
                 await wait_for_event(changed, min(left, _SETTLED_POLL))
-        route = Route(self.name, item.chat, item.thread)
-        replies = [
-            await send.outgoing(context.store, route, entry.reply.kind, part)
-            for entry in entries
-            if entry.reply
-            for part in entry.reply.parts
-        ]
-        return Settled(outcome, tuple(replies))
+                if caller and caller.has_hung_up:
+                    return entries
 
     async def recall(self, key: str) -> str | None:
         return await self._context.store.get_state(state_space(self.name), key)

@@ -101,3 +101,5 @@ class Limits(Settings):
     json_depth: int = Field(default=64, ge=4, le=500)
     answer: int = Field(default=1_000_000, gt=0)
     stored_files: Size = 512 * 1024**2
+    memory: Size = 640 * 1024**2
+    waiters: int = Field(default=2000, gt=0)

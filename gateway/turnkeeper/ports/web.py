@@ -5,9 +5,11 @@ import json
 import math
 import re
 from asyncio import timeout
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from io import BytesIO
 from typing import Any
 
 import aiohttp
@@ -15,6 +17,7 @@ import msgspec
 from aiohttp import web
 
 from turnkeeper.core.record.message import Refusal
+from turnkeeper.ports.callers import CALLER, SMALL_BODY, Caller
 from turnkeeper.ports.settings import Limits
 
 NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
@@ -22,8 +25,11 @@ NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 TRANSPORT_ERRORS = (aiohttp.ClientError, TimeoutError)
 """Every failure of a request. Their text may hold the URL, so report only their type."""
 
+UNKNOWN_BODY_DEADLINE = 10
 _MOST_VALUES = 1_000_000
+_LARGE_JSON = 1024**2
 _BODY_DEADLINE = 120
+_ENCODER = msgspec.json.Encoder()
 _CONTAINERS = (dict, list)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -51,22 +57,64 @@ def refusal_error(refusal: Refusal, limits: Limits) -> BadInput:
     return BadInput(*answers.get(refusal, (f"the message was refused: {refusal}", 400)))
 
 
-async def read_body(source: web.BaseRequest | aiohttp.ClientResponse, max_bytes: int) -> bytes:
-    """The whole body. One past `max_bytes` is refused as soon as that is known."""
+async def read_body(
+    source: web.BaseRequest | aiohttp.ClientResponse,
+    max_bytes: int,
+    *,
+    verify: Callable[[bytes], Awaitable[None]] | None = None,
+) -> bytes:
+    """The whole body. One past `max_bytes` is refused as soon as that is known.
+
+    A request takes room in `limits.memory`, so check its caller first. Where only the body can
+    tell, pass `verify`, which raises `BadInput`: until then the limits for unknown callers hold.
+    """
+    caller = CALLER.get() if isinstance(source, web.BaseRequest) else None
+    if verify:
+        if caller:
+            caller.doubt(max_bytes if _is_compressed(source) else 0)
+        body = await _read(source, max_bytes, UNKNOWN_BODY_DEADLINE, None)
+        await verify(body)
+    if caller:
+        caller.prove()
+    if not verify:
+        body = await _read(source, max_bytes, _BODY_DEADLINE, caller)
+    if caller and len(body) > SMALL_BODY:
+        await caller.make_room(len(body))
+    return body
+
+
+async def _read(
+    source: web.BaseRequest | aiohttp.ClientResponse,
+    max_bytes: int,
+    deadline: float,
+    caller: Caller | None,
+) -> bytes:
     content = source.content
     if content.is_eof():
         body = content.read_nowait()
-    elif (source.content_length or 0) > max_bytes:
+        if len(body) > max_bytes:
+            raise _too_large(max_bytes)
+        return body
+    declared = source.content_length or 0
+    if declared > max_bytes:
         raise _too_large(max_bytes)
-    else:
-        gathered = bytearray()
-        async with timeout(_BODY_DEADLINE):
-            while len(gathered) <= max_bytes and (chunk := await content.readany()):
-                gathered += chunk
-        body = bytes(gathered)
-    if len(body) > max_bytes:
-        raise _too_large(max_bytes)
-    return body
+    # A body in chunks, or a compressed one, tells its size only by its end.
+    expected = max(SMALL_BODY, 0 if _is_compressed(source) else declared)
+    if caller and expected > SMALL_BODY:
+        await caller.make_room(expected)
+    with BytesIO() as gathered:  # It gives up its bytes without a copy.
+        async with timeout(deadline):
+            while chunk := await content.readany():
+                gathered.write(chunk)
+                if gathered.tell() > max_bytes:
+                    raise _too_large(max_bytes)
+                if caller and gathered.tell() > expected:
+                    await caller.make_room(expected := max_bytes)
+        return gathered.getvalue()
+
+
+def _is_compressed(source: web.BaseRequest | aiohttp.ClientResponse) -> bool:
+    return "Content-Encoding" in source.headers
 
 
 def _too_large(max_bytes: int) -> BadInput:
@@ -79,7 +127,7 @@ def parse_json(data: bytes | str, max_depth: int) -> Any:
     Strings may still hold halves of surrogate pairs: pass text through `well_formed`.
     """
     try:
-        value = json.loads(data)
+        value = _loads(data)
     except RecursionError:
         raise _too_deep(max_depth) from None
     except UnicodeDecodeError as error:
@@ -94,6 +142,14 @@ def parse_json(data: bytes | str, max_depth: int) -> Any:
     if brackets > max_depth and _nested_deeper(value, max_depth):
         raise _too_deep(max_depth)
     return value
+
+
+def _loads(data: bytes | str) -> Any:
+    if len(data) > _LARGE_JSON:
+        # `json` takes more forms, but first copies it all as text, at up to four bytes for each.
+        with suppress(msgspec.DecodeError, UnicodeError):
+            return msgspec.json.decode(data)
+    return json.loads(data)
 
 
 def _too_deep(max_depth: int) -> BadInput:
@@ -157,5 +213,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
 def json_response(
     value: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> web.Response:
-    body = msgspec.json.encode(value) + b"\n"
+    body = bytearray()
+    _ENCODER.encode_into(value, body)
+    body += b"\n"
     return web.Response(body=body, status=status, headers=headers, content_type="application/json")

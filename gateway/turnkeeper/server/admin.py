@@ -1,10 +1,12 @@
 """The admin API, under `/v1`. Every route needs the admin token."""
 
+import asyncio
 import json
 import time
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -118,23 +120,30 @@ def require_operator(engine: Engine, request: web.BaseRequest) -> None:
 
 async def serve(engine: Engine, operation: Operation, request: web.Request) -> web.Response:
     require_operator(engine, request)
-    given: object = dict(request.query)
     if operation.method == "POST":
-        limits = engine.limits
-        given = parse_request(await read_body(request, limits.body), limits.json_depth)
-        header = request.headers.get("Idempotency-Key")
-        if header and isinstance(given, dict) and "idempotency_key" in operation.takes.model_fields:
-            given["idempotency_key"] = header
-    result = await operation.handler(Admin(engine), _validated(operation.takes, given))
+        body = await read_body(request, engine.limits.body)
+        read = partial(_read, operation.takes, request.headers.get("Idempotency-Key"))
+        given = await asyncio.to_thread(read, body, engine.limits.json_depth)
+    else:
+        given = _validated(operation.takes, json.dumps(dict(request.query)))
+    result = await operation.handler(Admin(engine), given)
     is_new = isinstance(result, models.Stored) and result.status == "accepted"
     headers = {"Cache-Control": "no-store"}
     return json_response(result.model_dump(mode="json"), 202 if is_new else 200, headers)
 
 
-def _validated(model: type[BaseModel], given: object) -> BaseModel:
+def _read(model: type[BaseModel], key: str | None, body: bytes, max_depth: int) -> BaseModel:
+    given = parse_request(body, max_depth)
+    if key and isinstance(given, dict) and "idempotency_key" in model.model_fields:
+        given["idempotency_key"] = key
+    given = json.dumps(given)  # In its place, since each is as large as the body.
+    return _validated(model, given)
+
+
+def _validated(model: type[BaseModel], given: str) -> BaseModel:
     try:
         # By way of JSON, whose parser refuses halves of surrogate pairs.
-        return model.model_validate_json(json.dumps(given))
+        return model.model_validate_json(given)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the body"

@@ -14,6 +14,7 @@ from turnkeeper.ports.chat import Serves
 from turnkeeper.ports.store import StoreUnavailable
 from turnkeeper.ports.web import BadInput, json_response
 from turnkeeper.server import admin, console, openapi
+from turnkeeper.server.callers import Reception
 from turnkeeper.server.metrics import exposition
 
 Handler: TypeAlias = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -55,24 +56,29 @@ async def _no_adapter(_: web.Request) -> web.Response:
 
 
 def application(engine: Engine) -> web.Application:
+    reception = Reception(engine.capacity.memory.transfers)
     app = web.Application()
+
+    def guarded(handler: Handler) -> Handler:
+        return partial(reception.attend, handler=_refusing(engine, handler))
+
     app.add_routes(_monitoring(engine))
     app.add_routes(console.pages())
-    app.router.add_get("/console/chats", guarded(engine, partial(console.chats, engine)))
+    app.router.add_get("/console/chats", guarded(partial(console.chats, engine)))
     app.router.add_get("/v1/openapi.json", _describe)
     for operation in admin.OPERATIONS:
-        handler = guarded(engine, partial(admin.serve, engine, operation))
+        handler = guarded(partial(admin.serve, engine, operation))
         app.router.add_route(operation.method, operation.path, handler)
     for name, channel in engine.channels.items():
         if isinstance(channel.adapter, Serves):
-            serve = guarded(engine, channel.adapter.serve)
+            serve = guarded(channel.adapter.serve)
             app.router.add_route("*", f"/adapters/{name}", serve)
             app.router.add_route("*", f"/adapters/{name}/{{rest:.*}}", serve)
     app.router.add_route("*", "/adapters/{rest:.*}", _no_adapter)
     return app
 
 
-def guarded(engine: Engine, handler: Handler) -> Handler:
+def _refusing(engine: Engine, handler: Handler) -> Handler:
     """Turn a handler's failures into refusals. None of them acknowledges anything."""
 
     async def serve(request: web.Request) -> web.StreamResponse:

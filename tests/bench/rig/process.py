@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import re
 import time
+from pathlib import Path
 
 import psutil
 
@@ -26,6 +28,11 @@ class QuietProcess(GatewayProcess):
     @property
     def rss(self):
         return psutil.Process(self.pid).memory_info().rss
+
+    @property
+    def peak_rss(self):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
 
     async def spawn(self):
         inherited = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}

@@ -1,6 +1,7 @@
 """`parse_json` reads JSON as people's tools write it, and says why where it cannot."""
 
 import json
+import tracemalloc
 
 import pytest
 
@@ -19,7 +20,9 @@ TEXTS = [
 
 @pytest.mark.parametrize("encoding", [None, "utf-8", "utf-8-sig", "utf-16", "utf-32-be"])
 @pytest.mark.parametrize("text", TEXTS)
-def test_it_reads_what_the_standard_library_reads(text, encoding):
+@pytest.mark.parametrize("padding", [0, 1024**2])
+def test_it_reads_what_the_standard_library_reads(text, encoding, padding):
+    text += " " * padding
     assert repr(parse_json(text.encode(encoding) if encoding else text, 2)) == repr(
         json.loads(text)
     )
@@ -48,3 +51,13 @@ def test_the_limit_is_on_depth_and_not_on_brackets(encoding):
 def test_a_refusal_names_the_cause(body, reason):
     with pytest.raises(BadInput, match=reason):
         parse_json(body, 2)
+
+
+def test_a_large_body_is_copied_once_whatever_its_characters():
+    body = json.dumps({"text": "🙂", "data": "A" * 2_000_000}, ensure_ascii=False).encode()
+    tracemalloc.start()
+    try:
+        parse_json(body, 2)
+        assert tracemalloc.get_traced_memory()[1] < 1.5 * len(body)
+    finally:
+        tracemalloc.stop()

@@ -11,7 +11,7 @@ from turnkeeper import BadInput, PlatformError, json_response, parse_json
 from turnkeeper_adapters.chat.slack.receiving import Receiver
 from turnkeeper_adapters.kit import MB, Json, read_signed, string
 
-_MAX_BODY = 4 * MB
+_MAX_BODY = 2 * MB  # An edit of a longest message, with all of its text escaped, is less.
 _FRESH_FOR = 300
 _DEADLINE = 10.0
 """Slack stops waiting after three seconds, so this only bounds the queue of requests."""

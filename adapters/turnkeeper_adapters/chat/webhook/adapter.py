@@ -1,7 +1,10 @@
 """The adapter as the gateway sees it: its settings, traits and methods."""
 
+from functools import partial
+
 from aiohttp import web
 from msgspec.json import encode
+from msgspec.structs import replace
 
 from turnkeeper import (
     NOT_CONNECTED,
@@ -53,22 +56,27 @@ class WebhookAdapter:
         if request.method != "POST":
             raise BadInput("send messages with POST", 405)
         wait = read_wait(request.query["wait"]) if "wait" in request.query else None
-        limits = self._host.limits
-        body = await read_body(request, limits.body)
-        message = await in_thread_if_large(lambda data: read_message(data, limits), body)
-        receipt = await self._host.offer(message)
-        if receipt.refusal:
-            raise refusal_error(receipt.refusal, limits)
-        answer: dict[str, object] = {"status": receipt.status}
+        message, status = await self._receive(request)
+        answer: dict[str, object] = {"status": status}
         if wait is not None:
             settled = await self._settled(message, wait)
             answer.update(outcome=settled.outcome, replies=list(map(reply_body, settled.replies)))
-        return json_response(answer, 202 if receipt.status is Status.ACCEPTED else 200)
+        return json_response(answer, 202 if status is Status.ACCEPTED else 200)
+
+    async def _receive(self, request: web.Request) -> tuple[Inbound, Status]:
+        """Store the message. What is returned of it holds no bytes, since a wait may be long."""
+        limits = self._host.limits
+        read = partial(read_message, limits=limits)
+        message = await in_thread_if_large(read, await read_body(request, limits.body))
+        receipt = await self._host.offer(message)
+        if receipt.refusal:
+            raise refusal_error(receipt.refusal, limits)
+        return replace(message, text="", attachments=()), receipt.status
 
     async def _settled(self, message: Inbound, wait: float) -> Settled:
         try:
             return await self._host.settled(message, wait)
-        except StoreUnavailable:
+        except (StoreUnavailable, BadInput):
             return Settled(None)  # It was stored, so the answer must not be a refusal.
 
     async def send(self, part: Outgoing) -> str | None:

@@ -14,7 +14,7 @@ from turnkeeper_adapters.chat.whatsapp.memory import Memory
 from turnkeeper_adapters.chat.whatsapp.settings import WhatsAppSettings
 from turnkeeper_adapters.kit import MB, in_thread_if_large, read_signed, same_secret
 
-_MAX_BODY = 8 * MB  # Meta sends up to 3 MB, and a body is read before it can be trusted.
+_MAX_BODY = 4 * MB  # Meta sends up to 3 MB, and a body is read before it can be trusted.
 _MAX_DEPTH = 100
 _WRITES_AT_ONCE = 100
 

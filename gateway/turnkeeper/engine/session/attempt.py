@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from turnkeeper.engine import files
 from turnkeeper.engine.channels import AgentLine
 from turnkeeper.engine.replica.capacity import Capacity, Slot
 from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.memory import COPIES, Room, size_of
 from turnkeeper.engine.session.call import Call
 from turnkeeper.engine.session.owner import Owner
 
@@ -30,6 +32,7 @@ class Attempt:
         self._turn = turn
         self._attached: tuple[File, ...] = ()
         self._slot = Slot()
+        self._room = Room(capacity.memory.turns)
         self._preparing: asyncio.Task[None] | None = None
 
     def serves(self, turn: Turn | None) -> bool:
@@ -53,11 +56,20 @@ class Attempt:
 
     async def _get_ready(self, *, is_last: bool) -> None:
         owner, turn, capacity = self._owner, self._turn, self._capacity
-        fetch = partial(files.fetch, owner.context, owner.channel, capacity.downloads)
+        party = (turn.call > 0, turn.agent, owner.route.adapter, turn.lead.user)
+        fetch = partial(files.fetch, owner.context, owner.channel, capacity, party)
         fetched = [[await fetch(file) for file in each.attachments] for each in turn.messages]
+        cost = COPIES * size_of(chain(*fetched), owner.channel.policy.max_attachment_size)
         since = steady()
         alone = capacity.last_attempts if is_last else None
-        await self._slot.take(self._gates, resumed=turn.call > 0, alone=alone)
+        # The slot comes first, so that turns of a busy agent keep no room from those of another.
+        await self._slot.take(self._gates, party, alone)
+        if self._room.must_wait_for(cost):
+            self._slot.release()  # To a turn that needs no room.
+            await self._room.take(cost, party)
+            await self._slot.take(self._gates, party, alone)
+        else:
+            await self._room.take(cost, party)
         waited, messages = steady() - since, []
         # Read only now, so that a turn holds no bytes while it waits.
         for message, attachments in zip(turn.messages, fetched, strict=True):
@@ -75,4 +87,6 @@ class Attempt:
             self._preparing.cancel()
         if self.call:
             self.call.cancel()
+        self._attached = ()
+        self._room.release()
         self._slot.release()

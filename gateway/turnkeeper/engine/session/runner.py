@@ -31,7 +31,9 @@ from turnkeeper.engine.pairing import with_current_pairings
 from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
+from turnkeeper.engine.replica.memory import COPIES, Room, size_of
 from turnkeeper.engine.replica.problems import Problem
+from turnkeeper.engine.replica.seats import lane_of
 from turnkeeper.engine.session import send
 from turnkeeper.engine.session.agent_request import cancel_remote_work, request_for
 from turnkeeper.engine.session.attempt import Attempt
@@ -283,7 +285,7 @@ class Runner:
     def _rest(self, resting: bool) -> None:
         if resting != self._is_resting:
             self._is_resting = resting
-            self._capacity.resting[self.route.adapter] += 1 if resting else -1
+            self._capacity.resting[lane_of(self.route, self.channel.policy)] += 1 if resting else -1
 
     async def _send(self, head: Delivery) -> None:
         part, may_edit = head.parts[0], self.may_edit
@@ -293,7 +295,11 @@ class Runner:
                 # An edit that landed late would overwrite the answer.
                 self.post(Sent(part.id, SendResult.REJECTED, "its preview is not taking edits"))
                 return
-        self.post(await send.send(self.context, self.channel, self.route, head))
+        size = size_of(part.files, self.channel.policy.max_attachment_size)
+        with Room(self._capacity.memory.transfers) as room:
+            if size:
+                await room.take(COPIES * size, (self.route.adapter, self.route.chat))
+            self.post(await send.send(self.context, self.channel, self.route, head))
 
     async def _sleep(self, thought_at: float) -> None:
         if self._woken:

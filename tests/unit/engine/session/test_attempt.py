@@ -1,7 +1,7 @@
 """What a turn waits for before its mark: a slot, and its files."""
 
 from tests.unit.engine.clock import passes
-from turnkeeper import Committed, File, Rejected, RemoteFile, TryLater
+from turnkeeper import Committed, File, Rejected, RemoteFile, TryLater, Unconfirmed
 
 PHOTO = RemoteFile("photo.png", "image/png", ref="p1")
 FETCHED = File("photo.png", "image/png", b"bytes of p1")
@@ -96,3 +96,23 @@ async def test_a_file_is_read_once_in_a_turn_and_only_once_it_has_a_slot(rig, ag
 
     await agent.call.answers()
     assert (len(agent.call.request.attachments), store.calls["get_file"]) == (2, 2)
+
+
+async def test_downloads_outlast_a_short_outage_which_health_shows(rig, agent, chat):
+    gateway = (await rig.start()).gateway
+    chat.before_download += [Unconfirmed("it hung up")] * 18
+    for name in "abc":
+        await rig.say(chat=name, attachments=(RemoteFile("a.png", "image/png", ref=name),))
+    assert "it hung up" in (await gateway.health())["adapters"]["chat"]["cause"]
+
+    await passes(60)
+    assert [len(call.request.attachments) for call in agent.calls] == [1, 1, 1]
+    assert (await gateway.health())["adapters"]["chat"]["cause"] is None
+
+
+async def test_a_download_that_keeps_failing_is_given_up(rig, agent, chat):
+    await rig.start()
+    chat.before_download += [Unconfirmed("it hung up")] * 99
+    await rig.say(attachments=(PHOTO,))
+    await passes(80)
+    assert '"photo.png" (it hung up)' in agent.call.request.note
