@@ -120,9 +120,14 @@ def status_failure(
 
 async def raise_for_status(response: ClientResponse, about: str = "") -> None:
     if response.status >= 300:
-        failure = status_failure(response, await read_said(response), about)
-        # After a 5xx the work may have begun, so only the engine may send it again.
-        raise bounded(failure) if response.status >= 500 and type(failure) is Misfit else failure
+        raise _unless_begun(response, status_failure(response, await read_said(response), about))
+
+
+def _unless_begun(
+    response: ClientResponse, failure: AgentError | AgentUnavailable
+) -> AgentError | AgentUnavailable:
+    """After a 5xx the work may have begun, so only the engine may send it again."""
+    return bounded(failure) if response.status >= 500 and isinstance(failure, Misfit) else failure
 
 
 @asynccontextmanager

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from turnkeeper import HistoryEntry, Prompt, TurnRequest
-from turnkeeper_adapters.agents.failures import Misfit
+from turnkeeper_adapters.agents.failures import Misfit, bounded
 from turnkeeper_adapters.agents.prompts import bare_media_type, is_text, unshown
 from turnkeeper_adapters.agents.refusals import Meaning
 
@@ -15,7 +15,7 @@ def lighter(request: TurnRequest, refusal: Misfit) -> TurnRequest:
         return fewer
     if meaning is not Meaning.UNREADABLE_FILE and request.history:
         return replace(request, history=newer_half(request.history))
-    raise refusal
+    raise bounded(refusal)  # A copy: raising a local would tie it, and the files, in a cycle.
 
 
 def newer_half(history: tuple[HistoryEntry, ...]) -> tuple[HistoryEntry, ...]:

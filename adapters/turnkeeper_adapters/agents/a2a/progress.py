@@ -63,10 +63,7 @@ class Progress:
     def answer(self) -> list[Text | File]:
         said = self._status.message.parts
         if reason := FAILURES.get(self._status.state):
-            detail = as_detail(text_of(said))
-            failure = refused(Said(detail), reason, retry=False)
-            # Never a wait: the next attempt would only find this task again.
-            raise failure if isinstance(failure, AgentError) else AgentError(reason, detail=detail)
+            raise _failure(reason, as_detail(text_of(said)))
         artifacts = list(self._artifacts.values())
         seen = 0
         if self.question:
@@ -115,6 +112,12 @@ class Progress:
             lost = known.context_id not in ("", self._context_id)
             events.append(Bound(conversation.dump(), lost=lost))
         return events
+
+
+def _failure(reason: str, detail: str) -> AgentError:
+    """Never a wait: the next attempt would only find the same task again."""
+    failure = refused(Said(detail), reason, retry=False)
+    return failure if isinstance(failure, AgentError) else AgentError(reason, detail=detail)
 
 
 def _size(part: Part) -> int:

@@ -123,7 +123,10 @@ class Conversation:
             raise
         if item and (failure := self._judge(item, has_output=answer.has_output)):
             self._feed.put_first(unprompted)
-            raise failure
+            try:
+                raise failure
+            finally:
+                del failure  # Or it would tie the prompt's files in a cycle.
         stop_reason = text_at(item.result, "stopReason") if item else ""
         for event in answer.close(stop_reason, may_be_empty=not prompt or self.activity.was_denied):
             yield event

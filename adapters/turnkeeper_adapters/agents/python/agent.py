@@ -78,11 +78,7 @@ class PythonAgent:
             is_stop = isinstance(error, asyncio.CancelledError) and _is_being_cancelled()
             if is_stop or is_ctrl_c(error):
                 raise
-            cause = error.error if isinstance(error, Exited) else error
-            raise AgentError(
-                f"the agent raised {type(cause).__name__}",
-                detail=as_detail(f"{cause} ({raised_at(cause)})"),
-            ) from None
+            raise _as_failure(error) from None
 
     async def decide(self, request: TurnRequest, ask_id: str, *, approved: bool) -> None:
         decision = self._decisions.get((request.turn_id, request.attempt, ask_id))
@@ -118,6 +114,14 @@ class PythonAgent:
                 yield event
             # A generator that never awaits would hold the loop, and ignore every deadline.
             await asyncio.sleep(0)
+
+
+def _as_failure(error: BaseException) -> AgentError:
+    cause = error.error if isinstance(error, Exited) else error
+    return AgentError(
+        f"the agent raised {type(cause).__name__}",
+        detail=as_detail(f"{cause} ({raised_at(cause)})"),
+    )
 
 
 def _is_being_cancelled() -> bool:
