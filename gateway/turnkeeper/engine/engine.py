@@ -11,6 +11,7 @@ from turnkeeper.engine.channels import AgentLine, Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.receive.intake import Intake
 from turnkeeper.engine.receive.listener import Listener
+from turnkeeper.engine.receive.losses import Losses
 from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
@@ -39,6 +40,7 @@ class Engine:
         self.agents: dict[str, AgentLine] = {}
         self.scheduler = Scheduler(context, self.channels, self.agents, capacity)
         self.intake = Intake(context, self.scheduler)
+        self._losses = Losses(context, self.scheduler, self.intake)
         self.extra_roles: list[Callable[[], Awaitable[None]]] = []
         """From the layers above, to be added before the start."""
         self.listeners: dict[str, Listener] = {}

@@ -88,5 +88,6 @@ async def test_a_session_recovers_when_redis_loses_its_latest_writes(tmp_path, r
             return (await gateway.post("m3", "later")).ok
 
         await eventually(is_accepted, "Redis to be found again")
-        assert await gateway.outcome("m3") == "answered"
-        assert replies.answers() == ["re: kept", "re: later"]
+        assert [await gateway.outcome(each) for each in ("m2", "m3")] == ["answered"] * 2
+        first, *rest = replies.answers()
+        assert (first, sorted(rest)) == ("re: kept", ["re: later", "re: lost"])
