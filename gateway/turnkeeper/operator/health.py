@@ -54,7 +54,7 @@ async def health(engine: Engine) -> dict[str, Any]:
     now = context.replica.clock.now()
     ages = {label: now - each.oldest for label, each in tallies.items() if each.oldest is not None}
     problems = [
-        *_failing(store, adapters, agents),
+        *_failing(store, context.redact(context.replica.store_fix), adapters, agents),
         *_stuck(engine, ages.get(Label.DELIVERING, 0)),
         *context.problems.current(),
     ]
@@ -98,10 +98,10 @@ def _adapter(engine: Engine, channel: Channel) -> dict[str, Any]:
 
 
 def _failing(
-    store: dict[str, Any], adapters: dict[str, Any], agents: dict[str, Any]
+    store: dict[str, Any], store_fix: str, adapters: dict[str, Any], agents: dict[str, Any]
 ) -> Iterator[Problem]:
     if store["cause"]:
-        yield Problem("store", "store", store["cause"], _FIXES.get(store["kind"], ""))
+        yield Problem("store", "store", store["cause"], store_fix or _FIXES.get(store["kind"], ""))
     for kind in ("adapter", "agent"):
         for name, part in (adapters if kind == "adapter" else agents).items():
             if part["cause"]:

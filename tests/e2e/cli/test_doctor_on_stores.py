@@ -93,7 +93,9 @@ async def test_a_damaged_file_acknowledges_nothing_until_it_is_whole(embed, fail
 
     await gateway.start()
     assert {(await gateway.post(f"m{n}", chat=f"c{n}")).status for n in range(20)} == {503}
-    assert "malformed" in (await gateway.health())["store"]["cause"]
+    [problem] = (await gateway.health())["problems"]
+    assert ("malformed" in problem["cause"], "backup" in problem["fix"]) == (True, True)
+    assert await failures(gateway) == [offline]
 
     overwrite(file, root, page)
     await gateway.health(lambda it: it["status"] == "ok")

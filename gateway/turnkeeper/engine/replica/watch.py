@@ -20,7 +20,8 @@ _FAILURES_THAT_LAST = 4
 # The callers of `accept`, `commit`, `claim` and `renew` report for themselves. No message depends
 # on the rest, such as an operator's searches.
 _WATCHED = frozenset(
-    {"knows", "history", "put_file", "get_file", "lock", "get_state", "all_state", "put_state"}
+    {"knows", "history", "message", "lock"}
+    | {"put_file", "get_file", "get_state", "all_state", "put_state"}
 )
 
 
@@ -67,7 +68,8 @@ class StoreWatch:
                     self.failure, self._is_broken = None, False
                     self._failing.clear()
                     self._log.info("store available")
-            self.first_check_made.set()
+            finally:
+                self.first_check_made.set()
             await asyncio.sleep(_RETRY_INTERVAL)
             if not self.failure:
                 await wait_for_event(self._doubt, _CHECK_INTERVAL)
