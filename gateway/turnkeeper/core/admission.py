@@ -70,6 +70,8 @@ class Bounced(Struct, frozen=True, kw_only=True):
     reason: str
     thread: str | None = None
     scope: str = ""
+    fix: str = ""
+    """Set where the cause is one that only the operator can cure. Health shows it."""
 
 
 Arrival: TypeAlias = Inbound | Unreadable | Bounced

@@ -169,7 +169,10 @@ class ChatHost(Protocol):
         """Whether a request bears the admin token."""
 
     async def remember(self, key: str, value: str | None, ttl: float | None = None) -> None:
-        """Keys of the form "KIND:CHAT" and "KIND:CHAT:…" are erased with their chat's data."""
+        """Keys of the form "KIND:CHAT" and "KIND:CHAT:…" are erased with their chat's data.
+
+        A key that also fits a chat with a longer id, which the store knows, stays with that one.
+        """
 
     def beat(self) -> None:
         """Report that a receive cycle has completed, with or without messages."""

@@ -75,6 +75,7 @@ async def test_health_names_the_cause_and_a_stale_token_signs_the_page_out(page,
     own_redis.kill()
     await expect(verdict).to_contain_text("Cannot take messages")
     await expect(verdict.get_by_role("listitem").first).to_contain_text("Store: ")
+    await expect(verdict.get_by_role("listitem").first).to_contain_text("Check that Redis is")
 
     await page.evaluate("() => sessionStorage.setItem('token', 'no longer valid')")
     await expect(page.get_by_label("Admin token")).to_be_visible()

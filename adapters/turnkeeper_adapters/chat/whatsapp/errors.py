@@ -20,13 +20,7 @@ _PERMISSION = "the access token lacks the whatsapp_business_messaging permission
 _PAYMENT = "the account has a payment problem; see WhatsApp Manager"
 _RATE_LIMIT = "the rate limit was reached"
 
-_CODES: dict[int, tuple[type[PlatformError], str]] = {
-    # These pass by themselves.
-    **dict.fromkeys((4, 17, 341, 613, 80007, 130429), (TryLater, _RATE_LIMIT)),
-    131056: (TryLater, "too many messages went to one person at once"),
-    **dict.fromkeys((131016, 133004), (TryLater, "the service is unavailable")),
-    **dict.fromkeys((131057, 2494100), (TryLater, "the account is under maintenance")),
-    # These wait for the operator.
+_FOR_THE_OPERATOR: dict[int, tuple[type[PlatformError], str]] = {
     **dict.fromkeys((0, 102, 190), (TokenRefused, _TOKEN)),
     **dict.fromkeys((3, 10, *range(200, 300), 131005), (TryLater, _PERMISSION)),
     33: (TryLater, "the number was deleted; check phone_number_id"),
@@ -39,6 +33,14 @@ _CODES: dict[int, tuple[type[PlatformError], str]] = {
     131048: (TryLater, "the number is restricted after reports of spam; see WhatsApp Manager"),
     131064: (TryLater, "the account is limited for misclassified templates; see WhatsApp Manager"),
     133010: (TryLater, "the number is not registered with the Cloud API; register it"),
+}
+_CODES: dict[int, tuple[type[PlatformError], str]] = {
+    # These pass by themselves.
+    **dict.fromkeys((4, 17, 341, 613, 80007, 130429), (TryLater, _RATE_LIMIT)),
+    131056: (TryLater, "too many messages went to one person at once"),
+    **dict.fromkeys((131016, 133004), (TryLater, "the service is unavailable")),
+    **dict.fromkeys((131057, 2494100), (TryLater, "the account is under maintenance")),
+    **_FOR_THE_OPERATOR,
     # These are about the person.
     131047: (ChatClosed, "the 24-hour window has closed; it opens when the person writes again"),
     131026: (ChatClosed, "this person cannot be reached on WhatsApp"),
@@ -61,6 +63,13 @@ def explain(error: Json) -> str:
         return "WhatsApp gave no reason"
     meaning = _CODES[code][1] if code in _CODES else "see Meta's list of error codes"
     return f"WhatsApp error {code}: {meaning}"
+
+
+def late_fix(error: Json) -> str:
+    """A part that fails after it was accepted cannot wait, so its answer must be sent again."""
+    if number(error, "code") not in _FOR_THE_OPERATOR:
+        return ""
+    return "Fix that, and then send each undeliverable answer again with `turnkeeper retry`."
 
 
 def classify(response: Response) -> PlatformError:

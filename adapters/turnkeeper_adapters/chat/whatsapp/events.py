@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from turnkeeper import Bounced, Inbound, Unreadable
 from turnkeeper_adapters.chat.whatsapp import content, people
-from turnkeeper_adapters.chat.whatsapp.errors import explain
+from turnkeeper_adapters.chat.whatsapp.errors import explain, late_fix
 from turnkeeper_adapters.kit import Json, child, children, moment, string
 
 _NOT_A_TURN = {
@@ -114,9 +114,12 @@ def _status(batch: Batch, status: Json) -> None:
         batch.sent[receipt.partition(" ")[0]] = message_id
     if string(status, "status") != "failed":
         return
-    key, reason = f"failed-{message_id}", explain(next(iter(children(status, "errors")), {}))
+    error = next(iter(children(status, "errors")), {})
+    key, reason, fix = f"failed-{message_id}", explain(error), late_fix(error)
     if chat:
-        bounce = Bounced(id=key, chat=chat, scope=batch.scope, receipt=receipt, reason=reason)
+        bounce = Bounced(
+            id=key, chat=chat, scope=batch.scope, receipt=receipt, reason=reason, fix=fix
+        )
         batch.others.append(bounce)
     else:
         batch.unreadable(status, reason, key=key)

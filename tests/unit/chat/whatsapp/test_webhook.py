@@ -81,6 +81,15 @@ async def test_three_megabytes_are_taken_and_nine_are_not(endpoint, host, ann):
     assert await endpoint.post(b" " * 9 * 1024**2) == 413
 
 
+@pytest.mark.parametrize(("code", "fixable"), [(131042, True), (131064, True), (131026, False)])
+async def test_a_late_failure_has_a_fix_only_if_it_is_the_accounts(
+    endpoint, host, ann, code, fixable
+):
+    failure = payloads.status(ann, "wamid.1", "failed", "p1 key", code)
+    await endpoint.deliver(payloads.entry([ann], statuses=[failure]))
+    assert ("turnkeeper retry" in host.items[0].fix) == fixable
+
+
 async def test_another_numbers_traffic_is_recorded_once_and_not_acted_on(endpoint, host, ann):
     failure = payloads.status(ann, "wamid.1", "failed", "p1 key", 131047)
     for events in ({"messages": [text(ann, "hello")]}, {"statuses": [failure]}):

@@ -13,7 +13,7 @@ export function showHealth(health) {
   heardAt = Date.now() / 1000;
   const { store, turns } = health;
   const replicas = health.peers ? `${health.peers + 1} replicas` : "One replica";
-  const notes = [...health.causes, ...store.findings].map(capitalised);
+  const notes = [...health.problems.map(problem), ...store.findings.map(capitalised)];
   showVerdict(health.status, HEADLINES[health.status], replicas, notes);
   const named = (kind, parts) => Object.entries(parts).map((each) => part(kind, ...each));
   show(
@@ -45,6 +45,10 @@ function showVerdict(status, headline, aside, notes) {
     ),
     notes.length > 0 && h("ul", { class: "causes" }, notes.map((note) => h("li", {}, note))),
   );
+}
+
+function problem({ subject, cause, fix }) {
+  return [capitalised(`${subject}: ${cause}`), fix && h("p", { class: "quiet" }, capitalised(fix))];
 }
 
 function part(kind, name, { status }) {
