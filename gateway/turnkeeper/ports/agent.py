@@ -124,7 +124,7 @@ class AgentError(Exception):
     `detail`, which may quote the chat and reaches only the message's timeline.
 
     `declined` says that the agent works, and would not answer this one message. Its sender is told
-    why, and health does not suffer.
+    why, and health suffers only if one chat after another is declined.
     """
 
     def __init__(

@@ -115,6 +115,10 @@ async def test_messages_that_the_model_declines_are_told_why_and_are_no_trouble(
     await fail(rig, 3, AgentError("blocked", declined="filtered"))
     assert (chat.texts, await rig.problems()) == ([NOTICES["filtered"]] * 3, {})
 
+    for other in "ab":
+        await fail(rig, 1, AgentError("too large", declined="too_large"), other)
+    assert await rig.problems() == {AGENT: "too large"}, "unless it declines everybody"
+
 
 async def test_a_probe_confirms_one_failure_and_sees_the_recovery(rig, agent):
     agent.abilities, agent.check_failure = [Checking], AgentError("HTTP 401")

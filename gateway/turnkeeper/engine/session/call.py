@@ -95,8 +95,11 @@ class Call:
     def _judge_agent(self, end: TurnEvent) -> None:
         trouble, chat = self._line.answering, self._owner.route.chat
         match end:
-            case Answered() | Failed(declined=str()):
+            case Answered():
                 trouble.worked(chat)
+            case Failed(declined=str()):  # Only a setting makes it decline one chat after another.
+                trouble.was_reached()
+                trouble.failed(chat, chat, end.reason)
             case Unavailable():
                 trouble.is_out(chat, end.reason)
             case Failed() | TimedOut() | Interrupted(cause=Cause.AGENT_DIED):
