@@ -1,6 +1,8 @@
 """What the gateway lends to adapters and agents."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -27,6 +29,7 @@ from turnkeeper.ports.agent import AgentInterrupted, TurnRequest
 from turnkeeper.ports.callers import CALLER, Caller
 from turnkeeper.ports.chat import Receipt, Settled
 from turnkeeper.ports.settings import Limits
+from turnkeeper.ports.web import BadInput
 
 # Another replica may be running the turn, and then nothing here hears of its end.
 _SETTLED_POLL = 0.25
@@ -79,30 +82,29 @@ class ChatServices:
         return await self._intake.offer(self._channels[self.name], item)
 
     async def settled(self, item: Inbound, timeout: float) -> Settled:
-        caller, channel = CALLER.get(), self._channels[self.name]
+        caller, channel, deadline = CALLER.get(), self._channels[self.name], steady() + timeout
         if caller:
             await caller.make_room(0)  # What its body took is of no more use.
-        is_crowded = self._waiters >= self.limits.waiters
+        if self._waiters >= self.limits.waiters:
+            deadline = 0
         self._waiters += 1
         try:
-            key = message_key(self.name, item)
-            entries = await self._await_outcome(key, 0 if is_crowded else timeout, caller)
-        finally:
-            self._waiters -= 1
-        parts = [(it.reply.kind, part) for it in entries if it.reply for part in it.reply.parts]
-        if caller:
-            if caller.has_hung_up:
-                return Settled(None)
+            entries = await self._await_outcome(message_key(self.name, item), deadline, caller)
+            parts = [(it.reply.kind, part) for it in entries if it.reply for part in it.reply.parts]
             files = (file for _, part in parts for file in part.files)
             size = size_of(files, channel.policy.max_attachment_size)
-            await caller.make_room(size + sum(len(part.text) for _, part in parts))
+            size += sum(len(part.text) for _, part in parts)
+            if caller and not await _gets_room(caller, size, deadline):
+                return Settled(None)
+        finally:
+            self._waiters -= 1
         route = Route(self.name, item.chat, item.thread)
         replies = [await send.outgoing(self._context.store, route, *each) for each in parts]
         return Settled(stored_outcome(entries), tuple(replies))
 
-    async def _await_outcome(self, key: str, timeout: float, caller: Caller | None) -> list[Entry]:
+    async def _await_outcome(self, key: str, deadline: float, caller: Caller | None) -> list[Entry]:
         """The timeline, once it has an outcome or there is no more use in waiting."""
-        replica, deadline = self._context.replica, steady() + timeout
+        replica = self._context.replica
         with self._channels[self.name].watchers.watching(key) as changed:
             while True:
                 changed.clear()
@@ -136,3 +138,14 @@ class ChatServices:
     def beat(self) -> None:
         if listener := self._listeners.get(self.name):
             listener.beat()
+
+
+async def _gets_room(caller: Caller, size: int, deadline: float) -> bool:
+    while not caller.has_hung_up:
+        with suppress(BadInput):
+            await caller.make_room(size)
+            return True
+        if steady() >= deadline:
+            break
+        await asyncio.sleep(_SETTLED_POLL)
+    return False

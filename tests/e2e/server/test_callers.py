@@ -217,6 +217,21 @@ async def test_a_waiting_caller_holds_no_room_and_its_reply_takes_some(embed, ag
     await until_room_is(gateway, taken=False)
 
 
+async def test_a_reply_waits_for_room_as_long_as_its_caller_does(
+    embed, agent, connect, no_patience
+):
+    agent.behaviour = lambda call: call.answer("here", attachments=[upload()])
+    gateway = await embed(limits=SMALL_BUDGET, adapters={"api": {"reply_url": None}})
+    await gateway.ask("m1")
+    await gateway.outcome("m1")
+    slow = await stalled_upload(gateway, connect)
+    patient = asyncio.create_task(gateway.ask("m1"))
+    assert (await gateway.post("m1", wait=0.3)).data["outcome"] is None
+
+    slow.writer.close()
+    assert await patient == ("answered", ["here"])
+
+
 async def test_a_caller_who_does_not_read_its_reply_loses_the_room(
     embed, agent, connect, monkeypatch
 ):

@@ -76,7 +76,7 @@ class WebhookAdapter:
     async def _settled(self, message: Inbound, wait: float) -> Settled:
         try:
             return await self._host.settled(message, wait)
-        except (StoreUnavailable, BadInput):
+        except StoreUnavailable:
             return Settled(None)  # It was stored, so the answer must not be a refusal.
 
     async def send(self, part: Outgoing) -> str | None:
