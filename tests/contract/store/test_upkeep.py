@@ -1,4 +1,6 @@
-"""Checks, quotas, and what tells that messages are stranded."""
+"""Checks, quotas, large requests, and what tells that messages are stranded."""
+
+import random
 
 from tests.contract.store.support import LONG, ROOM, item, keys, passes, start
 
@@ -37,3 +39,10 @@ async def test_only_replicas_with_time_left_on_their_lease_are_listed(store):
     await store.retire("retired", clean=True)
     await passes(store, 0.001)
     assert await store.replicas() == ["a"]
+
+
+async def test_a_file_and_a_body_that_take_several_requests_come_back_whole(store):
+    data = random.Random(0).randbytes(2_000_000)
+    assert await store.put_file("m1", "d", data)
+    await start(store, body=data)
+    assert await store.get_file("m1", "d") == (await store.message("m1")).body == data
