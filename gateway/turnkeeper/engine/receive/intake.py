@@ -26,6 +26,7 @@ from turnkeeper.engine.context import Context
 from turnkeeper.engine.receive.addressing import is_addressed
 from turnkeeper.engine.receive.uploads import Uploads
 from turnkeeper.engine.scheduler import Scheduler
+from turnkeeper.engine.session.send import report_lack
 from turnkeeper.ports.chat import Receipt, Status
 from turnkeeper.ports.store import Acceptance, Cursor, Item, StoreUnavailable
 
@@ -132,6 +133,7 @@ class Intake:
         if isinstance(item, Unreadable):
             return admission.unreadable(channel.name, item, now)
         if isinstance(item, Bounced):
+            report_lack(self._context, channel, item.reason, item.fix)
             reason = self._context.redact(item.reason)
             return admission.bounce(channel.name, replace(item, reason=reason), now)
         addressed = await is_addressed(self._context.store, channel, item, batch, before)
