@@ -18,7 +18,7 @@ WAIT_MILLISECONDS = 2500
 """Well within a call's deadline, so that missing replicas are not reported as a time-out."""
 
 _PRELUDE = [
-    f"prelude/{name}" for name in ("base", "files", "messages", "sessions", "state", "menders")
+    f"prelude/{name}" for name in ("base", "files", "messages", "sessions", "state", "repairs")
 ]
 _USES = {"write": ["accept", "commit"]}
 # redis-py ends up here too, after walking the arguments three times in Python.

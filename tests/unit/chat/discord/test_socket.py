@@ -97,7 +97,7 @@ async def test_heartbeats_go_on_behind_a_slow_event_and_report_only_what_is_stor
         await heard("hello")
 
 
-async def test_a_missing_intent_is_named_with_its_mend_and_not_tried_again_soon(fake, adapter):
+async def test_a_missing_intent_is_named_with_its_fix_and_not_tried_again_soon(fake, adapter):
     fake.may_read_content = False
     with pytest.raises(TryLater, match=r"4014.*Message Content Intent") as failure:
         await adapter.listen()
@@ -105,7 +105,7 @@ async def test_a_missing_intent_is_named_with_its_mend_and_not_tried_again_soon(
 
 
 @pytest.mark.parametrize("code", [4004, 4010, 4011, 4012, 4013])
-async def test_a_fatal_close_is_named_with_its_mend(fake, host, adapter, code):
+async def test_a_fatal_close_is_named_with_its_fix(fake, host, adapter, code):
     listener = asyncio.create_task(adapter.listen())
     await host.until(lambda: host.beats)
     fake.gateway.disconnect(code)
@@ -149,7 +149,7 @@ async def test_the_last_logins_by_discords_own_count_are_saved(fake, adapter):
     assert not fake.gateway.sent(IDENTIFY)
 
 
-async def test_check_names_the_bot_or_the_mend_and_spends_no_login(fake, host, boot):
+async def test_check_names_the_bot_or_the_fix_and_spends_no_login(fake, host, boot):
     as_pasted = boot(base_url=fake.url, token=f"Bot {fake.token}")
     assert await as_pasted.check() == "keeper, with 1000 logins left today"
     fake.may_read_content = False

@@ -197,7 +197,7 @@ async def test_the_token_goes_to_no_other_host(adapter, fake):
         assert not elsewhere.calls
 
 
-async def test_the_check_names_the_number_or_the_mend(adapter, fake):
+async def test_the_check_names_the_number_or_the_fix(adapter, fake):
     assert await adapter.check() == f"Shop ({payloads.DISPLAY_NUMBER})"
     fake.revoked = True
     with pytest.raises(PlatformError, match="revoked; make a new one"):

@@ -67,7 +67,7 @@ local function commit(request)
     'HMGET', key, 'owner', 'token', 'revision', 'latest_mail', 'commit_token', 'commit_released'))
   if not latest_mail then -- Erased, unless it is still listed: then evicted or deleted.
     local owned = prefix .. 'owned:' .. (string.match(request.token, '^(.*):') or '')
-    if call('ZSCORE', owned, name) then menders.session(name) end
+    if call('ZSCORE', owned, name) then repairs.session(name) end
     return false
   end
   revision = tonumber(revision) or 0

@@ -1,4 +1,4 @@
--- The prelude comes before every script: this file, then files, messages, sessions, state, menders.
+-- The prelude comes before every script: this file, then files, messages, sessions, state, repairs.
 --
 -- KEYS[1]  "{namespace}:counters". Every other key is derived from it, and so is in its slot
 -- KEYS[2]  "{namespace}:absent", which never exists. While a cluster moves the slot, it refuses a
@@ -20,16 +20,16 @@ local prefix = string.sub(counters, 1, -#'counters' - 1)
 local settings = cjson.decode(ARGV[1])
 
 -- By the kind of key: what puts one of the wrong type right, once it has been deleted.
-local menders = {}
+local repairs = {}
 
--- connection.py reads these errors, which name what Redis's own do not.
+-- errors.py reads these errors, which name what Redis's own do not.
 local function after_refusal(problem, command, key, ...)
   if string.find(problem, 'WRONGTYPE') then
     local kind, name = string.match(string.sub(key, #prefix + 1), '^([^:]*):(.*)$')
-    if not menders[kind or ''] then error('<' .. command .. ' cannot use ' .. key .. '>', 0) end
+    if not repairs[kind or ''] then error('<' .. command .. ' cannot use ' .. key .. '>', 0) end
     redis.log(redis.LOG_WARNING, 'Turnkeeper replaces a key of the wrong type: ' .. key)
     redis.call('DEL', key)
-    menders[kind](name)
+    repairs[kind](name)
   elseif string.find(problem, 'permissions') or string.find(problem, 'user executing') then
     error('<' .. command .. ' is denied>', 0)
   end

@@ -40,7 +40,7 @@ function sessions.take(name, replica)
   local revision, record, held, seen, abandoned =
     unpack(call('HMGET', key, 'revision', 'record', 'held', 'latest_mail', 'abandoned'))
   if not seen then -- It has been evicted or deleted.
-    menders.session(name)
+    repairs.session(name)
     return sessions.take(name, replica)
   end
   held = held and cjson.decode(held) or {}

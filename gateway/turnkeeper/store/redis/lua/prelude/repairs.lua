@@ -5,15 +5,15 @@ local OPEN = { 'queued', 'in_flight', 'delivering' }
 
 local function nothing() end
 
-menders.history, menders.timeline, menders.tag = nothing, nothing, nothing
-menders.files = files.drop
+repairs.history, repairs.timeline, repairs.tag = nothing, nothing, nothing
+repairs.files = files.drop
 
-function menders.message(key)
+function repairs.message(key)
   for _, label in ipairs(OPEN) do call('ZREM', prefix .. 'label:' .. label, key) end
 end
 
 -- The session still has the bodies. Their labels give the order, and the last mail its number.
-function menders.inbox(name)
+function repairs.inbox(name)
   local waiting, since = {}, {}
   for _, field in ipairs(call('HKEYS', sessions.key(name))) do
     local key = string.match(field, '^mail:(.*)$')
@@ -28,7 +28,7 @@ function menders.inbox(name)
 end
 
 -- Its mail is put back. Its record is left unreadable, so that those who were in it are told.
-function menders.session(name)
+function repairs.session(name)
   local key, inbox = sessions.key(name), prefix .. 'inbox:' .. name
   local mail, held = call('ZRANGE', inbox, 0, -1, 'WITHSCORES'), {}
   call('HSET', key, 'latest_mail', mail[#mail] or 0)
