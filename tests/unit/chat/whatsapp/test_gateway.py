@@ -66,6 +66,15 @@ async def test_a_failure_long_after_the_answer_changes_its_outcome(gateway, fake
     assert "cannot be reached" in await undeliverable(gateway, message)
 
 
+async def test_an_unpaid_bill_that_is_reported_late_shows_in_health(gateway, fake, ann):
+    await gateway.start()
+    assert await gateway.outcome(fake.write_text(ann, "hello")) is Outcome.ANSWERED
+    fake.report(fake.sent[0], "failed", 131042)
+    [problem] = (await gateway.health(lambda report: report["problems"]))["problems"]
+    assert "payment" in problem["cause"]
+    assert "turnkeeper retry" in problem["fix"]
+
+
 async def test_a_failure_that_overtakes_the_response_is_kept(gateway, fake, ann):
     response = fake.hold("send", after=True)
     message = fake.write_text(ann, "hello")
