@@ -84,13 +84,20 @@ class KillTests(DrivenTests):
         assert prompts(gateway) == ["think", "think", "more"]
 
     @needs(Feature.PREVIEWS)
-    async def test_a_preview_that_was_cut_ends_as_the_whole_answer(self, gateway, driver, chat):
+    async def test_a_preview_that_was_cut_gives_way_to_the_whole_answer(
+        self, gateway, driver, chat
+    ):
         await start(gateway)
         await driver.say(chat, "stream")
-        await sees(driver, chat, "half an")
+        preview = await sees(driver, chat, "half an")
         await gateway.kill_and_restart()
+
+        async def is_deleted():
+            return preview.id not in [message.id for message in await driver.shown(chat)]
+
+        await eventually(is_deleted, "the preview to be deleted")
         texts = await ends_with(gateway, driver, chat, "the whole answer")
-        assert sorted(texts) == ["RESUMED", "the whole answer to stream"]
+        assert texts == ["RESUMED", "the whole answer to stream"]
 
     async def test_a_part_that_the_platform_took_is_shown_once_or_labelled(
         self, gateway, driver, chat
