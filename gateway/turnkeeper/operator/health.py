@@ -28,7 +28,8 @@ _FIXES = {
     " said, and `turnkeeper retry` runs a message again.",
     "output": "Look at the agent. `turnkeeper status` lists the turns. Each ends at"
     " turns.work_timeout, or by /stop.",
-    "slot": "Raise max_concurrent, under [turns] or the agent, or add a replica.",
+    "slot": "Raise max_concurrent, under [turns] or the agent, or limits.memory if they have files."
+    " Or add a replica.",
     "delivery": "`turnkeeper status` lists the answers, and `turnkeeper why` shows what the"
     " platform said.",
     "draining": "None is needed: it is shutting down.",
