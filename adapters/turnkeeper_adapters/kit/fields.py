@@ -1,5 +1,6 @@
 """Reading a platform's JSON, of any shape, so that one bad value spoils nothing around it."""
 
+import codecs
 import json
 import re
 from time import time
@@ -15,6 +16,10 @@ _LONGEST_NUMBER = 100
 _TOO_DEEP = '"[nested too deeply]"'
 _EARLIEST_TIME = 1e9
 _FURTHEST_AHEAD = 86400
+
+# Left to their first use, they need a free descriptor then.
+codecs.lookup("utf-16-le")
+codecs.lookup("utf-8-sig")
 
 
 def lenient_json(body: bytes, max_depth: int) -> Json:

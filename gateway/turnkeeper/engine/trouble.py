@@ -23,6 +23,8 @@ class Trouble:
     def __init__(self) -> None:
         self.is_suspected = asyncio.Event()
         self.last_failure = -inf
+        self.is_confirmed = False
+        """A probe has failed too."""
         self._reason = ""
         self._until = -inf
         self._is_out = False
@@ -60,7 +62,7 @@ class Trouble:
         return True
 
     def confirm(self) -> None:
-        self._is_out = self.is_suspected.is_set()
+        self._is_out = self.is_confirmed = self.is_suspected.is_set()
 
     def was_reached(self) -> None:
         """It has taken some work, which may yet fail."""
@@ -77,7 +79,8 @@ class Trouble:
 
     def clear(self) -> None:
         self.is_suspected.clear()
-        self._is_out, self._failed, self._only_chat = False, set(), None
+        self._is_out = self.is_confirmed = False
+        self._failed, self._only_chat = set(), None
 
 
 async def keep_probing(agent: Checks, trouble: Trouble) -> None:
@@ -85,13 +88,11 @@ async def keep_probing(agent: Checks, trouble: Trouble) -> None:
     while True:
         await trouble.is_suspected.wait()
         await asyncio.sleep(_FIRST_PROBE_AFTER)
-        sees_the_fault = False
         while trouble.is_suspected.is_set():
             if not await _passes(agent):
-                sees_the_fault = True
                 trouble.confirm()
             # A probe that passed all along, while turns failed, proves little by passing again.
-            elif sees_the_fault or steady() - trouble.last_failure >= FADES_AFTER:
+            elif trouble.is_confirmed or steady() - trouble.last_failure >= FADES_AFTER:
                 trouble.clear()
                 break
             await asyncio.sleep(_PROBE_INTERVAL)

@@ -4,13 +4,15 @@ import asyncio
 import base64
 import io
 import json
+import time
 
 import pytest
 from msgspec.structs import replace
 from standardwebhooks import Webhook
 
 from tests.e2e.behaviours import held
-from tests.e2e.harness import SECRET
+from tests.e2e.harness import ADMIN_TOKEN, SECRET
+from turnkeeper import read_body
 from turnkeeper_adapters.chat.webhook import WebhookAdapter
 
 LIMITS = {"body": 20_000, "text": 100, "attachment": 1000, "attachments": 2, "json_depth": 8}
@@ -180,3 +182,28 @@ async def test_files_past_the_budget_wait_until_there_is_room(embed, agent):
     agent.release()
     await gateway.outcome("m1")
     assert (await gateway.post("m2", attachments=[upload(b"b" * 1000)])).status == 202
+
+
+@pytest.mark.parametrize("name", ["webhook", "web"])
+async def test_a_stop_that_was_written_during_a_slow_upload_stops_it(
+    embed, agent, monkeypatch, name
+):
+    written = []
+
+    async def slow_read(*args):
+        written.append(time.time())
+        await asyncio.sleep(0.3 if len(written) == 1 else 0)
+        return await read_body(*args)
+
+    async def post(id, text, waited):
+        body = {"id": id, "chat": "c1", "text": text, "waited": waited}
+        path, token = ("web", ADMIN_TOKEN) if name == "web" else ("api", SECRET)
+        await gateway.request("POST", f"/adapters/{path}", token, json=body)
+
+    monkeypatch.setattr(f"turnkeeper_adapters.chat.{name}.adapter.read_body", slow_read)
+    agent.behaviour = lambda call: call.hang()
+    gateway = await embed(adapters={"web": {}})
+    await post("m1", "a large file", 0)
+    await post("m2", "/stop", time.time() - written[0])
+    assert await gateway.outcome("m2") == "handled"
+    assert (await gateway.timeline("m1"))[-1].outcome == "stopped"

@@ -21,6 +21,7 @@ from turnkeeper import (
     Tool,
     Traits,
     TryLater,
+    Unconfirmed,
 )
 from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 from turnkeeper.engine.trouble import Trouble, keep_probing
@@ -244,3 +245,35 @@ async def test_a_conversation_that_crashes_the_gateways_own_code_shows(rig, agen
     await agent.call.emits(Ask("q", "boom"))
     assert "internal error" in (await rig.problems())["stuck turns"]
     rig.log.entries.clear()
+
+
+async def test_a_platform_that_never_responds_shows_between_the_tries(rig, chat):
+    await rig.start()
+    chat.before_send += [Unconfirmed("it hung up")] * 9
+    message = await rig.say()
+    await rig.agent.call.answers()
+    while not await rig.outcome(message):
+        await passes(20)
+        assert ADAPTER in await rig.problems()
+
+
+async def test_a_platform_that_hangs_shows_during_the_next_try(rig, chat):
+    await rig.start()
+    chat.before_send += [HANG] * 9
+    await succeed(rig)
+    await passes(chat.traits.send_deadline)
+    for _ in range(20):
+        await passes(30)
+        assert ADAPTER in await rig.problems()
+
+
+async def test_a_probe_that_saw_an_earlier_fault_does_not_pass_off_the_next(rig, agent):
+    agent.abilities, agent.check_failure = [Checking], AgentError("HTTP 401")
+    await rig.start()
+    await fail(rig, 1)
+    await passes(2)
+    agent.check_failure = None
+    await succeed(rig)
+    await fail(rig, 3)
+    await passes(30)
+    assert await rig.problems() == {AGENT: "HTTP 500"}

@@ -60,8 +60,9 @@ class WebAdapter:
         return response
 
     async def _receive(self, request: web.Request) -> web.Response:
-        body = await read_body(request, min(self._host.limits.body, _MAX_BODY))
-        message, at = await asyncio.to_thread(read_message, body, self._host.limits), time.time()
+        limits, began = self._host.limits, time.time()
+        body = await read_body(request, min(limits.body, _MAX_BODY))
+        message, at = await asyncio.to_thread(read_message, body, limits, began), time.time()
         [receipt] = await self._host.accept([message])
         if receipt.refusal is Refusal.NOT_ALLOWED:
             raise refusal_error(receipt.refusal, self._host.limits)

@@ -1,6 +1,7 @@
 """The adapter as the gateway sees it: its settings, traits and methods."""
 
 from functools import partial
+from time import time
 
 from aiohttp import web
 from msgspec.json import encode
@@ -66,7 +67,7 @@ class WebhookAdapter:
     async def _receive(self, request: web.Request) -> tuple[Inbound, Status]:
         """Store the message. What is returned of it holds no bytes, since a wait may be long."""
         limits = self._host.limits
-        read = partial(read_message, limits=limits)
+        read = partial(read_message, limits=limits, began=time())
         message = await in_thread_if_large(read, await read_body(request, limits.body))
         receipt = await self._host.offer(message)
         if receipt.refusal:

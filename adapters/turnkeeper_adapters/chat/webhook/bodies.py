@@ -25,7 +25,8 @@ _LONGEST_NAME = 255
 _LONGEST_WAIT = 3600
 
 
-def read_message(data: bytes, limits: Limits) -> Inbound:
+def read_message(data: bytes, limits: Limits, began: float | None = None) -> Inbound:
+    """`waited` counts back from when the request `began`, since its body may have been slow."""
     body = parse_request(data, limits.json_depth)
     if not isinstance(body, dict):
         raise BadInput("the body must be a JSON object")
@@ -45,17 +46,17 @@ def read_message(data: bytes, limits: Limits) -> Inbound:
         text=_text(body, "text"),
         attachments=tuple([_file(file, n) for n, file in enumerate(files)]),
         is_press=body.get("is_press") is True,
-        sent_at=_sent_at(body),
+        sent_at=_sent_at(body, began or time()),
     )
 
 
-def _sent_at(body: dict[str, Any]) -> float | None:
+def _sent_at(body: dict[str, Any], began: float) -> float | None:
     """Never a reason to refuse: a caller may pass on its own record, with fields of these names."""
     match body:
         case {"sent_at": int(seconds) | float(seconds)}:
             return moment(seconds)
-        case {"waited": int(seconds) | float(seconds)} if 0 <= seconds < time():
-            return moment(time() - seconds)
+        case {"waited": int(seconds) | float(seconds)} if 0 <= seconds < began:
+            return moment(began - seconds)
     return None
 
 

@@ -56,7 +56,9 @@ def answer(draft: Draft, command: Message) -> tuple[str, dict[str, str]]:
     if not _may_answer(draft, command):
         return "approval_not_yours", {}
     # A code proves that its question was seen.
-    pending = [each for each in pending if command.code or sight.could_see(command, each.shown)]
+    pending = [
+        each for each in pending if command.code or sight.could_see(draft, command, each.shown)
+    ]
     if not pending:
         return "crossed", {}
     # Without a code it could be a late answer to a question that lapsed, unless that was the same.

@@ -55,8 +55,9 @@ def retry(draft: Draft, request: Message) -> None:
     elif messages:
         _handle(draft, request, "retrying")
     else:
-        unseen = not all(sight.could_see(request, each.shown) for each in draft.shelved)
-        _handle(draft, request, "crossed" if unseen and not request.code else "nothing_to_retry")
+        named = [each for each in draft.shelved if request.code in ("", each.code)]
+        is_seen = all(sight.could_see(draft, request, each.shown) for each in named)
+        _handle(draft, request, "nothing_to_retry" if is_seen else "crossed")
     if not messages:
         return
     shelf.take(draft, {message.key for message in messages})
@@ -97,6 +98,8 @@ def _stop(draft: Draft, command: Message, waiting: list[Message]) -> None:
         is_overtaken = draft.has_turn and not stops_turn(draft, command)
         notice = _stop_earlier(draft, command, waiting)
         if is_new:
+            # Two that wait together would each start afresh at every step.
+            is_overtaken |= draft.session_id in map(_session_id, waiting)
             notice = "crossed" if is_overtaken else _start_afresh(draft, command)
         if not has_more or is_overtaken:
             _handle(draft, command, notice)

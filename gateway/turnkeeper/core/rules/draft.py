@@ -34,6 +34,8 @@ class World(Struct, frozen=True):
     """A random number from 0 to 1."""
     may_send: bool = True
     """False when this process will start no more sends, so that none is marked in vain."""
+    clock_lead: float = 0
+    """How far `now`, which never runs backwards, is ahead of the host's clock."""
 
 
 class _Details(TypedDict, total=False):

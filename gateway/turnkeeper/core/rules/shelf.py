@@ -54,17 +54,17 @@ def take(draft: Draft, keys: Collection[str]) -> None:
 
 def wanted_by(draft: Draft, request: Message) -> list[Message]:
     """What a `/retry`, or the operator's, is to run."""
-    offers = [each.messages for each in draft.shelved if _is_meant(each, request)]
+    offers = [each.messages for each in draft.shelved if _is_meant(draft, each, request)]
     for messages in [request.carried] if request.carried else offers:
         if allowed := list(filter(draft.policy.allows, messages)):
             return allowed
     return []
 
 
-def _is_meant(entry: Shelved, request: Message) -> bool:
+def _is_meant(draft: Draft, entry: Shelved, request: Message) -> bool:
     if request.code:
-        return request.code == entry.code and sight.could_see(request, Shown(entry.at))
-    return sight.could_see(request, entry.shown)
+        return request.code == entry.code and sight.could_see(draft, request, Shown(entry.at))
+    return sight.could_see(draft, request, entry.shown)
 
 
 def mark_shown(draft: Draft, code: str, shown: Shown) -> None:

@@ -18,7 +18,7 @@ def shown_by(draft: Draft, confirmed: Delivery, message_id: str | None) -> Shown
     return Shown(max(began, draft.now - _CONFIRMATION_LAG), place)
 
 
-def could_see(command: Message, shown: Shown | None) -> bool:
+def could_see(draft: Draft, command: Message, shown: Shown | None) -> bool:
     if shown is None:
         return False
     if command.place is not None and shown.place is not None:
@@ -26,7 +26,8 @@ def could_see(command: Message, shown: Shown | None) -> bool:
     sent_by = command.received_at
     if command.sent_at is not None:
         # A whole number is from a platform that rounds down to seconds.
-        sent_by = min(sent_by, command.sent_at + (command.sent_at % 1 == 0))
+        sent_at = command.sent_at + (command.sent_at % 1 == 0)
+        sent_by = min(sent_by, sent_at + draft.world.clock_lead)
     return sent_by >= shown.at
 
 

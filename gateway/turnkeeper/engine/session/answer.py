@@ -1,5 +1,7 @@
 """Gathering an agent's events into an answer, within the limits."""
 
+import codecs
+
 from turnkeeper.core.policy import Policy
 from turnkeeper.core.record.files import File
 from turnkeeper.core.record.session import RunningTool
@@ -9,6 +11,8 @@ from turnkeeper.ports.web import well_formed
 
 _MOST_TOOLS = 50
 _LONGEST_TITLE = 200
+
+codecs.lookup("utf-16")  # For `well_formed`. Left to its first use, it needs a free descriptor.
 
 
 def clipped(name: str) -> str:

@@ -223,10 +223,9 @@ class Call:
                     return
                 if isinstance(event, _NEWS):
                     await self._record(self._news(event))
-                elif (
-                    answer.take(event)
-                    or (is_overdue and isinstance(event, Text))
-                    or steady() - stored_at >= interval
+                elif answer.take(event) or (
+                    ((is_overdue and isinstance(event, Text)) or steady() - stored_at >= interval)
+                    and self._renews_age(event)
                 ):
                     progress = Progressed(
                         *self._name, answer.committed, answer.tools, answer.handle
@@ -238,6 +237,11 @@ class Call:
                     self._output_at = self._quiet_since
                     self._line.answering.was_reached()
         self._quiet_since = None
+
+    def _renews_age(self, event: AgentEvent) -> bool:
+        """Pings before each refusal must not keep a turn waiting for ever."""
+        turn = self._owner.session.turn
+        return not (turn and turn.deferrals and turn.mode != "attach" and _is_ping(event))
 
     def _news(self, event: AgentEvent) -> TurnEvent:
         settings = self._line.settings

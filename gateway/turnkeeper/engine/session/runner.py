@@ -6,6 +6,7 @@ came of them. Only then does it start or stop the call and the send that the sto
 
 import asyncio
 import random
+import time
 from collections.abc import Mapping
 from typing import Literal
 
@@ -218,7 +219,8 @@ class Runner:
             self._state = State(self._state.session, inbox)
         stage = self.context.replica.stage
         may_send = stage in (Stage.RUNNING, Stage.DRAINING)
-        world = World(self.channel.policy, self.route, now, random.random(), may_send)
+        lead = now - time.time()
+        world = World(self.channel.policy, self.route, now, random.random(), may_send, lead)
         effects: list[Effect] = []
         for event in events:
             if isinstance(event, Sent):

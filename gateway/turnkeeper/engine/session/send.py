@@ -11,11 +11,13 @@ from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.message import Message
 from turnkeeper.core.record.replies import Part, Piece, ReplyKind
 from turnkeeper.core.record.session import Delivery
+from turnkeeper.core.rules.outbox import UNANSWERED_WAITS
 from turnkeeper.core.text import parts
 from turnkeeper.core.text.prompts import is_blank
 from turnkeeper.engine import files
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
+from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.problems import Problem
 from turnkeeper.engine.replica.tasks import error_fields
 from turnkeeper.engine.trouble import FADES_AFTER, RETRIED_WITHIN
@@ -79,7 +81,7 @@ async def send(context: Context, channel: Channel, route: Route, delivery: Deliv
         return Sent(part.id, SendResult.REJECTED, "a file is no longer stored")
     await context.replica.lease_held()
     is_cosmetic = part.replaces is not None or delivery.kind == "preview"
-    deadline = channel.policy.traits.send_deadline
+    deadline, began = channel.policy.traits.send_deadline, steady()
     try:
         async with asyncio.timeout(min(deadline, PREVIEW_DEADLINE) if is_cosmetic else deadline):
             message_id = await _show(context, channel, delivery, ready)
@@ -103,7 +105,9 @@ async def send(context: Context, channel: Channel, route: Route, delivery: Deliv
         channel.sending.failed(route.chat, work, reason, FADES_AFTER)
         report_lack(context, channel, failure.reason, failure.fix)
     elif not is_cosmetic:
-        channel.sending.is_out(route.chat, reason, RETRIED_WITHIN + (wait or 0))
+        pause = max(UNANSWERED_WAITS[: delivery.unanswered + 1]) if wait is None else wait
+        # In view until the next try is over, which may take as long as this one.
+        channel.sending.is_out(route.chat, reason, RETRIED_WITHIN + pause + steady() - began)
     return Sent(part.id, _result(failure), reason, wait)
 
 

@@ -124,3 +124,22 @@ def test_a_late_stop_leaves_a_later_turn_running_even_across_a_crash(world, comm
     world.answer()
     world.flush()
     assert world.outcome(later) == "answered"
+
+
+def test_a_retry_button_that_seems_too_early_is_not_told_that_there_is_nothing(world):
+    world.report(Failed, "broke")
+    world.read()
+    world.press(world.shown[0][0].buttons[0], sent_at=world.now - 2.5)
+    assert world.read() == [notice("crossed")]
+
+
+def test_two_news_that_came_out_of_order_behind_a_backlog_each_act_once(world):
+    for _ in range(20):
+        world.write("/status")
+    arrive = delayed(world, "/new first")
+    world.write("/new second", sent_at=world.now)
+    arrive()
+    for _ in range(22):
+        world.send()
+    assert (world.texts[20:], world.head) == ([notice("new"), notice("crossed")], None)
+    assert world.turn.lead.text == "second"

@@ -1,5 +1,7 @@
 """One call of an agent: what it is sent, how it can end, and how long it may be quiet."""
 
+import time
+
 import pytest
 
 from tests.unit.engine.clock import passes
@@ -181,3 +183,33 @@ async def test_an_agent_that_may_have_begun_is_waited_for_and_then_told_so(rig, 
     await passes(8)
     assert (agent.running, agent.call.request.mode) == (["hello"], "replay")
     assert "partly done" in agent.call.request.note
+
+
+@pytest.mark.parametrize("ping", [Alive(), Text("")])
+async def test_pings_before_each_refusal_do_not_keep_an_outage_from_its_end(rig, agent, chat, ping):
+    await rig.start(recovery={"max_age": 120})
+    message = await rig.say()
+    for _ in range(8):
+        await passes(45)
+        await agent.call.emits(ping, AgentUnavailable("overloaded"))
+    assert chat.texts == [NOTICES["agent_unavailable"], NOTICES["parked_unreachable"]]
+    assert await rig.outcome(message) == "parked"
+
+
+async def test_an_answer_counts_while_the_stores_clock_is_ahead_of_the_hosts(
+    rig, agent, monkeypatch
+):
+    true_time = time.time
+    monkeypatch.setattr(time, "time", lambda: true_time() + 3600)
+    await rig.start()
+    await rig.say()
+    monkeypatch.setattr(time, "time", true_time)
+    early = time.time()
+    await passes(30)
+    await agent.call.emits(Ask("q", "may I?"))
+    await passes(5)
+    await rig.say("/approve", sent_at=early)
+    assert agent.decisions == []
+
+    await rig.say("/approve", sent_at=time.time())
+    assert agent.decisions == [("q", True)]
