@@ -14,7 +14,7 @@ from turnkeeper.engine.context import Context
 from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
-from turnkeeper.engine.replica.seats import Lane, Seats, lane_of, waiting_sender
+from turnkeeper.engine.replica.seats import Extra, Lane, Seats, lane_of, waiting_sender
 from turnkeeper.engine.replica.sieve import Sieve
 from turnkeeper.engine.replica.tasks import persistently, wait_for_event
 from turnkeeper.engine.session.runner import Runner
@@ -26,8 +26,6 @@ _LONG_BACKLOG = 2 * _SCAN_INTERVAL
 _CLAIMS_AT_ONCE = 256
 # Sessions that only deliver or take a command need no slot, so they get room beyond the slots.
 _SPARE_ROOM = 64
-# Fewer than new mail may have, so that new chats get in ahead of a backlog.
-_EXTRA_SEATS_FOR_BACKLOG = 32
 
 
 class Scheduler:
@@ -67,7 +65,8 @@ class Scheduler:
             return False
         usual = self._capacity.max_concurrent + _SPARE_ROOM
         return any(
-            message.command or self._has_seat(self._lane(message.route), message.user, usual, usual)
+            message.command
+            or self._has_seat(self._lane(message.route), Extra(message.user, is_new=True), usual)
             for message in mail
         )
 
@@ -77,9 +76,8 @@ class Scheduler:
     def _load(self, lane: Lane) -> int:
         return self._seats.taken[lane] - self._capacity.resting[lane]
 
-    def _has_seat(self, lane: Lane, sender: str, usual: int, extra: int) -> bool:
-        load = self._load(lane)
-        return load < usual or (load < usual + extra and self._seats.may_have_extra(lane, sender))
+    def _has_seat(self, lane: Lane, extra: Extra, usual: int) -> bool:
+        return self._seats.has_free(lane, extra, self._load(lane), usual)
 
     def take(self, accepted: Accepted) -> None:
         for claim in accepted.claims:
@@ -102,20 +100,19 @@ class Scheduler:
     def _seat(self, claim: Claim, *, is_new: bool) -> bool:
         """Run a session, unless it could only wait and there is no seat for it."""
         route = Route.from_key(claim.session)
-        lane, slots, sender = self._lane(route), self._capacity.max_concurrent, None
+        lane, slots, extra = self._lane(route), self._capacity.max_concurrent, None
         if self._sieve.is_sifting and self._context.replica.peers and not is_new:
             slots = min(slots, self._agents[lane.agent].gate.limit)  # Leave the rest to others.
         usual = slots + _SPARE_ROOM
         if self._load(lane) >= usual and claim.session not in self._runners:
             sender = waiting_sender(claim)
-            extra = usual if is_new else _EXTRA_SEATS_FOR_BACKLOG
             if sender is None:
                 fits = is_new or self._load(lane) < 2 * usual + _SPARE_ROOM
             else:
-                fits = self._has_seat(lane, sender, usual, extra)
+                fits = self._has_seat(lane, extra := Extra(sender, is_new), usual)
             if not fits:
                 return False
-        self._adopt(claim, lane, sender, is_new=is_new)
+        self._adopt(claim, lane, extra, is_new=is_new)
         return True
 
     async def _put_back(self, claim: Claim, due_at: float) -> None:
@@ -134,7 +131,7 @@ class Scheduler:
                 lane = self._lane(Route.from_key(claim.session))
                 self._adopt(replace(claim, revision=claim.revision + 1), lane, None, is_new=False)
 
-    def _adopt(self, claim: Claim, lane: Lane, extra_for: str | None, *, is_new: bool) -> None:
+    def _adopt(self, claim: Claim, lane: Lane, extra: Extra | None, *, is_new: bool) -> None:
         context, (owner, _, number) = self._context, claim.token.rpartition(":")
         # A claim that arrives after the stop goes back with the rest, when the lease is ended.
         if owner != context.replica.id or context.replica.stage is Stage.STOPPED:
@@ -157,11 +154,11 @@ class Scheduler:
         )
         task = context.tasks.start(runner.run(claim))
         self._runners[claim.session] = (runner, task)
-        self._seats.take(lane, extra_for)
-        task.add_done_callback(lambda _: self._forget(claim.session, runner, lane, extra_for))
+        self._seats.take(lane, extra)
+        task.add_done_callback(lambda _: self._forget(claim.session, runner, lane, extra))
 
-    def _forget(self, session: str, runner: Runner, lane: Lane, extra_for: str | None) -> None:
-        self._seats.leave(lane, extra_for)
+    def _forget(self, session: str, runner: Runner, lane: Lane, extra: Extra | None) -> None:
+        self._seats.leave(lane, extra)
         if session in self._runners and self._runners[session][0] is runner:
             del self._runners[session]
         if self._backlog_since:

@@ -111,6 +111,18 @@ async def test_a_backlog_that_is_looked_through_keeps_its_order_and_its_timeline
     assert agent.prompts == [str(n) for n in range(91)]
 
 
+async def test_a_backlog_moves_while_newcomers_take_each_seat_that_comes_free(rig, agent):
+    await rig.start(turns={"max_concurrent": 1})
+    await flood(rig, 140)
+    for n in range(280):
+        await answer_oldest(agent, 1)
+        await rig.say("new", chat=f"n{n}", user=f"n{n}")
+        await passes(0.1)
+
+    assert {str(n) for n in range(140)} <= set(agent.prompts)
+    assert seated(rig) <= 2 * (1 + 64)
+
+
 async def test_a_reply_that_is_due_does_not_wait_behind_turns(rig, agent, chat):
     await rig.start(turns={"max_concurrent": 1})
     await rig.say(chat="first")

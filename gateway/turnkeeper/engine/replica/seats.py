@@ -11,6 +11,8 @@ from turnkeeper.core.record.message import Message
 from turnkeeper.ports.store import Claim
 
 _EXTRA_SEATS_EACH = 2
+# Few, so that new chats get in ahead of a backlog. Kept for it, so that it moves however many come.
+_EXTRA_SEATS_FOR_BACKLOG = 32
 
 
 class Lane(NamedTuple):
@@ -24,27 +26,42 @@ def lane_of(route: Route, policy: Policy) -> Lane:
     return Lane(route.adapter, policy.agent_for(route))
 
 
+class Extra(NamedTuple):
+    """Who has or wants a seat past the usual ones."""
+
+    sender: str
+    is_new: bool
+    """It comes with its mail, and not from the backlog."""
+
+
 class Seats:
-    """Anyone gets one of a lane's usual seats. The extra ones past those go round the senders."""
+    """Anyone gets one of a lane's usual seats. As many extra ones go round the senders."""
 
     def __init__(self) -> None:
         self.taken: Counter[Lane] = Counter()
         self._extra: Counter[tuple[Lane, str]] = Counter()
+        self._of_backlog: Counter[Lane] = Counter()
 
-    def may_have_extra(self, lane: Lane, sender: str) -> bool:
-        return self._extra[lane, sender] < _EXTRA_SEATS_EACH
+    def has_free(self, lane: Lane, extra: Extra, load: int, usual: int) -> bool:
+        if load < usual:
+            return True
+        kept = _EXTRA_SEATS_FOR_BACKLOG - self._of_backlog[lane]
+        fits = load < 2 * usual - kept if extra.is_new else kept > 0
+        return fits and self._extra[lane, extra.sender] < _EXTRA_SEATS_EACH
 
-    def take(self, lane: Lane, extra_for: str | None) -> None:
+    def take(self, lane: Lane, extra: Extra | None) -> None:
         self.taken[lane] += 1
-        if extra_for is not None:
-            self._extra[lane, extra_for] += 1
+        if extra:
+            self._extra[lane, extra.sender] += 1
+            self._of_backlog[lane] += not extra.is_new
 
-    def leave(self, lane: Lane, extra_for: str | None) -> None:
+    def leave(self, lane: Lane, extra: Extra | None) -> None:
         self.taken[lane] -= 1
-        if extra_for is not None:
-            self._extra[lane, extra_for] -= 1
-            if not self._extra[lane, extra_for]:
-                del self._extra[lane, extra_for]
+        if extra:
+            self._of_backlog[lane] -= not extra.is_new
+            self._extra[lane, extra.sender] -= 1
+            if not self._extra[lane, extra.sender]:
+                del self._extra[lane, extra.sender]
 
 
 def _needs_no_slot(message: Message) -> bool:
