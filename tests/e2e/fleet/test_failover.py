@@ -70,6 +70,7 @@ async def test_no_acknowledged_message_is_lost_when_the_primary_dies(sentinel, r
     await gateway.idle()
     assert {chat: replies.answers(chat) for chat in CHATS} == acknowledged
     assert "lease lost" not in gateway.output
+    assert "lost writes" not in gateway.output
 
 
 async def test_a_session_recovers_when_redis_loses_its_latest_writes(tmp_path, run, agent, replies):

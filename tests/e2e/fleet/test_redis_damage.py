@@ -115,3 +115,16 @@ async def test_a_file_and_an_answer_past_the_cap_on_requests_arrive_whole(embed,
         assert await gateway.ask("m1", attachments=[file]) == ("answered", ["é" * 600_000])
         assert agent.requests[0]["attachments"] == [file]
         await gateway.stop()
+
+
+async def test_a_file_past_the_cap_on_replies_arrives_whole(embed, tmp_path, agent):
+    data = b64encode(random.Random(0).randbytes(2_700_000)).decode()
+    file = {"name": "a", "media_type": "x/y", "data": data}
+    with RedisServer(tmp_path / "redis") as redis:
+        redis.command("CONFIG", "SET", "client-output-buffer-limit", "normal 2mb 0 0")
+        gateway = await embed(store=redis.url)
+        await gateway.post("m1", attachments=[file])
+        report = await gateway.health(lambda it: agent.requests or it["status"] != "ok")
+        assert report["causes"] == []
+        assert agent.requests[0]["attachments"] == [file]
+        await gateway.stop()

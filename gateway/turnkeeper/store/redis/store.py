@@ -110,13 +110,17 @@ class RedisStore:
 
     async def join(self, replica: str, lease: float) -> Lease:
         self._progress = progress = Progress(replica)
-        granted, progress.writes = replies.lease(await self._run("join", replica, lease))
-        return granted
+        return self._granted(progress, await self._run("join", replica, lease))
 
     async def renew(self, replica: str, lease: float) -> Lease:
         progress = self._progress
         _, stamp = progress.stamp()
-        granted, progress.writes = replies.lease(await self._run("renew", replica, lease, stamp))
+        return self._granted(progress, await self._run("renew", replica, lease, stamp))
+
+    def _granted(self, progress: Progress, reply: Any) -> Lease:
+        granted, writes = replies.lease(reply)
+        if not self._wait_replicas:  # Or the count has writes that are still to be confirmed.
+            progress.writes = writes
         return granted
 
     async def retire(self, replica: str, *, clean: bool) -> None:
@@ -181,8 +185,23 @@ class RedisStore:
             return False
 
     async def get_file(self, owner: str, digest: str) -> bytes | None:
-        data: bytes | None = await self._run("get_file", owner, digest)
+        try:
+            data: bytes | None = await self._run("get_file", owner, digest)
+        except StoreUnavailable:
+            # It may be past a cap on replies, or take longer than a call may, at every try.
+            return await self._get_file_in_pieces(owner, digest)
         return data
+
+    async def _get_file_in_pieces(self, owner: str, digest: str) -> bytes | None:
+        """Slow, since Redis can only read the whole value for each."""
+        size = staging.LARGEST_REQUEST
+        pieces: list[bytes] = []
+        while not pieces or len(pieces[-1]) == size:
+            piece = await self._run("get_file", owner, digest, len(pieces) * size, size)
+            if piece is None:
+                return None
+            pieces.append(piece)
+        return b"".join(pieces)
 
     async def release_files(self, owners: Sequence[str]) -> None:
         await self._run("release_files", *owners)

@@ -1,6 +1,7 @@
 """Waiting for a real replica, and a Redis that has lost writes."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
@@ -78,6 +79,30 @@ async def test_no_write_returns_without_its_replica_and_no_repeat_either(
     replica.command("CLIENT", "UNPAUSE")
     assert (await writes[0](store)).results == (Acceptance.DUPLICATE,)
     assert await store.commit(commit) == Committed(released=False)
+
+
+@pytest.mark.parametrize("tail", ["an unconfirmed write", "a claim"])
+async def test_a_failover_that_loses_no_confirmed_message_reports_no_loss(
+    connect, primary, replica, monkeypatch, tail
+):
+    store = connect(primary.url, wait_replicas=1)
+    await store.join("a", LONG)
+    await store.accept("a", [item("m1")], claim=False)
+    primary.cut_off_replicas()
+    if tail == "a claim":
+        await take(store)
+    else:
+        monkeypatch.setattr(scripts, "WAIT_MILLISECONDS", 50)
+        with pytest.raises(StoreUnavailable):
+            await store.accept("a", [item("m2")], claim=False)
+    await store.renew("a", LONG)
+
+    replica.command("REPLICAOF", "NO", "ONE")
+    monkeypatch.setattr(store, "_primary", connect(replica.url)._primary)
+    with suppress(Fenced):
+        await store.renew("a", LONG)
+    assert (await store.join("b", LONG)).lost_at is None
+    assert (await take(store, "b")).inbox == (mail(1, "m1"),)
 
 
 @pytest.mark.parametrize(

@@ -91,10 +91,9 @@ end
 --        count of everyone's writes that it last saw
 function leases.check(stamp, writes)
   local write, claim = unpack(call('ZMSCORE', prefix .. 'calls:' .. stamp.replica, 'write', 'claim'))
-  local is_behind = (tonumber(write) or 0) < stamp.write or (tonumber(claim) or 0) < stamp.claim
-  local lost_ours = is_behind and leases.stands(stamp.replica)
-  if lost_ours then leases.retire(stamp.replica, false) end
-  if lost_ours or writes < stamp.writes then
+  local lost_write = (tonumber(write) or 0) < stamp.write and leases.stands(stamp.replica)
+  if lost_write or (tonumber(claim) or 0) < stamp.claim then leases.retire(stamp.replica, false) end
+  if lost_write or writes < stamp.writes then -- A lost claim costs no message.
     lost_at = now
     call('HSET', counters, 'lost_at', now)
   end
