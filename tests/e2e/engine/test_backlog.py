@@ -8,7 +8,6 @@ async def test_an_idle_agents_chat_is_found_behind_it_and_nothing_in_it_is_lost(
 ):
     agent.behaviour = held
     gateway = await embed(
-        turns={"max_concurrent": 2},
         agents={"default": {"max_concurrent": 1}, "idle": {"type": "echo"}},
         adapters={"api": {"routes": {"vip": "idle"}}},
     )
@@ -17,6 +16,8 @@ async def test_an_idle_agents_chat_is_found_behind_it_and_nothing_in_it_is_lost(
         await gateway.post(chat, chat, chat)
     gateway.gateway.request_stop()  # So that it is only stored.
     await gateway.post("urgent", chat="vip")
+    # Every turn has been opened, so nothing in an inbox would bring a dropped one back.
+    gateway.configure(turns={"max_concurrent": 2})
     await gateway.restart()
     assert await gateway.outcome("urgent") == "answered"
 

@@ -116,3 +116,14 @@ async def test_a_download_that_keeps_failing_is_given_up(rig, agent, chat):
     await rig.say(attachments=(PHOTO,))
     await passes(80)
     assert '"photo.png" (it hung up)' in agent.call.request.note
+
+
+async def test_a_download_that_is_told_to_wait_does_so_for_ten_minutes(rig, agent, chat):
+    await rig.start()
+    chat.before_download += [TryLater("not now")] * 99
+    await rig.say(attachments=(PHOTO,))
+    await passes(590)
+    assert not agent.calls
+
+    await passes(30)
+    assert '"photo.png" (not now)' in agent.call.request.note
