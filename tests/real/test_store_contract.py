@@ -13,7 +13,6 @@ from tests.contract.store import (
     test_leases,
     test_messages,
     test_retention,
-    test_upkeep,
 )
 from tests.contract.store.conftest import namespace, new_store, store  # noqa: F401
 from tests.contract.store.test_retention import brief, expire  # noqa: F401
@@ -76,7 +75,6 @@ class TestContract(
         test_leases,
         test_messages,
         test_retention,
-        test_upkeep,
     )
 ):
     pass

@@ -2,7 +2,17 @@ import time
 
 import pytest
 
-from tests.contract.store.support import LONG, ROOM, commit_for, item, names, now, start, take
+from tests.contract.store.support import (
+    LONG,
+    ROOM,
+    commit_for,
+    item,
+    names,
+    now,
+    passes,
+    start,
+    take,
+)
 from turnkeeper.ports.store import Fenced
 
 
@@ -149,3 +159,20 @@ async def test_a_retired_session_is_due_from_when_it_was_taken(store):
     await store.retire("b", clean=True)
     order = names((await store.claim("a", ROOM)).claims)
     assert order == ["chat/earlier", "chat/taken", "chat/later"]
+
+
+async def test_a_check_passes_and_leaves_nothing_behind(store):
+    await start(store, label="queued")
+    await store.check()
+    await store.check(thorough=True)
+    scan = await store.claim("a", ROOM | {"": 9})
+    assert (scan.claims, scan.owned, await store.replicas()) == ((), 1, ["a"])
+    assert (await store.renew("a", LONG)).lost_at is None
+
+
+async def test_only_replicas_with_time_left_on_their_lease_are_listed(store):
+    await store.join("lapsed", 0.001)
+    await store.join("retired", LONG)
+    await store.retire("retired", clean=True)
+    await passes(store, 0.001)
+    assert await store.replicas() == ["a"]

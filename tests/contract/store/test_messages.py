@@ -1,4 +1,6 @@
-from tests.contract.store.support import closing, item, keys, now, update
+import random
+
+from tests.contract.store.support import closing, item, keys, now, start, update
 from turnkeeper.ports.store import Acceptance, MessageRecord, Tally, Update
 
 
@@ -84,3 +86,16 @@ async def test_state_is_set_replaced_and_deleted_by_space(store):
     await store.put_state("one", "k", None)
     assert await store.get_state("one", "k") is None
     assert await store.get_state("two", "k") == "3"
+
+
+async def test_the_keys_of_a_label_come_oldest_first(store):
+    await store.accept("a", [item(key, label="queued") for key in "cab"], claim=False)
+    assert await store.keys("queued", 2) == ["c", "a"]
+    assert await store.keys("queued", 0) == await store.keys("other", 9) == []
+
+
+async def test_a_file_and_a_body_that_take_several_requests_come_back_whole(store):
+    data = random.Random(0).randbytes(2_000_000)
+    assert await store.put_file("m1", "d", data)
+    await start(store, body=data)
+    assert await store.get_file("m1", "d") == (await store.message("m1")).body == data

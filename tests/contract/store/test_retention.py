@@ -134,3 +134,16 @@ async def test_state_lasts_for_its_latest_ttl(store, expire):
     await expire()
     assert await store.get_state("s", "brief") is None
     assert await store.all_state("s") == {"kept": "2"}
+
+
+async def test_a_quota_keeps_the_latest_and_the_narrower_one_goes_first(store):
+    def refusal(key, user):
+        return item(key, None, tags=(user, "all"), quotas=((user, 2), ("all", 4)))
+
+    await store.accept("a", [item("other", None), refusal("ann", "ann")], claim=False)
+    await store.accept("a", [refusal(f"eve{n}", "eve") for n in range(9)], claim=False)
+    assert keys(await store.find("all", 99)) == ["eve8", "eve7", "ann"]
+
+    await store.accept("a", [refusal(user, user) for user in "xy"], claim=False)
+    assert keys(await store.find("all", 99)) == ["y", "x", "eve8", "eve7"]
+    assert (await store.message("ann"), (await store.message("other")).key) == (None, "other")

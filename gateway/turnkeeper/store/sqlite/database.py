@@ -15,8 +15,7 @@ from typing import Any, TypeVar, TypeVarTuple
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import StoreOptions, StoreUnavailable
 from turnkeeper.store import limits
-from turnkeeper.store.sqlite.clock import Clock
-from turnkeeper.store.sqlite.transaction import Transaction
+from turnkeeper.store.sqlite.transaction import Clock, Transaction
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
