@@ -48,10 +48,13 @@ def assemble(
             problem = f"{place}.{error.key}: {redact(error.mend)}"
             raise ConfigError(problem, source=config.source) from None
 
+    slots = config.turns.max_concurrent
+    if 1 < len(config.agents) < slots:
+        slots -= 1  # So that one agent that hangs cannot shut out the others.
     for name, agent in config.agents.items():
         settings = (config.limits, config.folder, config.state_dir, config.turns.work_timeout)
         lent = AgentServices(name, http, *settings, log, engine.intake, engine.scheduler)
-        engine.agents[name] = AgentLine(build(f"agents.{name}", agent, lent), agent.settings)
+        engine.agents[name] = AgentLine(build(f"agents.{name}", agent, lent), agent.settings, slots)
     for name, plugin in config.adapters.items():
         parts = (context, engine.intake, engine.channels, engine.listeners)
         services = ChatServices(name, http, config.limits, engine.is_operator, *parts)

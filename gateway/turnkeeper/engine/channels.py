@@ -65,10 +65,10 @@ class Channel:
 class AgentLine:
     """A configured agent."""
 
-    def __init__(self, agent: Agent, settings: AgentSettings) -> None:
+    def __init__(self, agent: Agent, settings: AgentSettings, most_slots: int) -> None:
         self.agent = agent
         self.settings = settings
-        self.gate = Gate(settings.max_concurrent)
+        self.gate = Gate(min(settings.max_concurrent, most_slots))
         self.answering = Trouble()
         self.examines = agent if isinstance(agent, Examines) else None
         self.cancels = agent if isinstance(agent, Cancels) else None

@@ -90,7 +90,9 @@ async def test_it_is_also_served_from_behind_them_in_the_store(rig, agent):
 async def test_the_replicas_slots_go_round_the_agents(rig, agent):
     await start_with_an_idle_agent(rig, busy_slots=1000)
     await flood(rig, 100)
+    await rig.say("takes the last slot", chat="vip", thread="t")
     await rig.say("urgent", chat="vip")
+    assert "urgent" not in agent.running
 
     await answer_oldest(agent, 2)
     assert "urgent" in agent.running
@@ -159,3 +161,10 @@ async def test_downloads_go_round_the_senders(rig, agent, chat):
         download.set()
     await settle()
     assert "from bob" in agent.running
+
+
+async def test_an_agent_with_no_limit_of_its_own_leaves_a_slot_to_the_others(rig, agent):
+    await start_with_an_idle_agent(rig, busy_slots=1000)
+    await flood(rig, 200)
+    await rig.say("urgent", chat="vip")
+    assert (len(agent.running), agent.running[-1]) == (20, "urgent")
