@@ -4,7 +4,7 @@ import pytest
 
 from tests.unit.core.world import Simulation, notice, picture, running
 from turnkeeper import Route
-from turnkeeper.core.events import Answered, Failed, Ready, SessionBound
+from turnkeeper.core.events import Answered, Failed, Ready, SessionBound, Unavailable
 from turnkeeper.core.record.message import Errand, Refusal
 from turnkeeper.core.record.replies import Part
 from turnkeeper.core.step import new_session
@@ -155,6 +155,20 @@ def test_failures_that_waited_together_are_retried_in_order_and_before_older_one
         world.report(Failed, "it broke")
     world.flush()
     assert retry_all(world) == ["a", "b", "c", "last week"]
+
+
+@pytest.mark.parametrize(("pause", "order"), [(50, "ab"), (200, "ba")])
+def test_turns_that_one_outage_parked_are_retried_in_order(pause, order):
+    world = Simulation(max_age=100)
+    for text in "ab":
+        world.write(text)
+        while world.turn:
+            world.dispatch()
+            if world.turn:
+                world.report(Unavailable, "away")
+        world.flush()
+        world.now += pause
+    assert retry_all(world) == list(order)
 
 
 @pytest.mark.parametrize("limit", [{"max_queued": 1}, {"max_text": 10}, {"retention": 7}])

@@ -414,3 +414,40 @@ def test_a_preview_is_soon_given_up(result, tries_to_show, tries_to_delete):
         None,
         "silent",
     )
+
+
+@pytest.mark.parametrize("result", [SendResult.REJECTED, SendResult.CHAT_CLOSED, SendResult.LATER])
+def test_an_apology_that_is_given_up_waits_for_a_user_to_write(result):
+    world = answering()
+    for _ in range(2):
+        world.send(SendResult.REJECTED)
+    for _ in range(21):
+        if world.head:
+            world.now += 2 * HOUR
+            world.send(result)
+    assert (world.head, world.wait) == (None, None)
+
+    world.now += 1
+    world.submit("from the operator")
+    assert world.read() == []
+    world.write("hello?")
+    assert world.read() == [notice("undeliverable")]
+
+
+def test_a_refusal_that_finds_the_outbox_full_earns_one_apology():
+    world = Simulation()
+    for _ in range(200):
+        world.receive("/status")
+    world.write("")
+    world.write("")
+    assert world.read()[200:] == [notice("undeliverable")]
+
+
+def test_a_notice_in_several_parts_is_still_a_last_word():
+    world = running(traits=Traits(max_text=70))
+    world.report(Failed, "broke")
+    world.send()
+    world.send(SendResult.CHAT_CLOSED)
+    world.now += 1
+    world.write("/retry")
+    assert (world.head.role, world.turn.lead.text) == ("apology", "hello")

@@ -11,6 +11,8 @@ def world(request):
     world = Simulation()
     if request.param == "order":
         world.use_places()
+        compose = world.compose
+        world.compose = lambda text, **fields: compose(text, **fields | {"sent_at": None})
     world.message = world.write("hello", sent_at=world.now)
     world.dispatch()
     return world
@@ -89,7 +91,8 @@ def test_a_retry_does_not_run_a_failure_that_came_after_it(world):
     assert (world.turn, world.read()) == (None, [notice("crossed")])
 
 
-def test_a_second_press_of_retry_does_not_run_the_same_failure_twice(world):
+def test_a_second_press_of_retry_does_not_run_the_same_failure_twice():
+    world = running()
     world.report(Failed, "broke")
     world.flush()
     command = world.shown[0][0].buttons[0].command
@@ -126,7 +129,8 @@ def test_a_late_stop_leaves_a_later_turn_running_even_across_a_crash(world, comm
     assert world.outcome(later) == "answered"
 
 
-def test_a_retry_button_that_seems_too_early_is_not_told_that_there_is_nothing(world):
+def test_a_retry_button_that_seems_too_early_is_not_told_that_there_is_nothing():
+    world = running()
     world.report(Failed, "broke")
     world.read()
     world.press(world.shown[0][0].buttons[0], sent_at=world.now - 2.5)
@@ -143,3 +147,42 @@ def test_two_news_that_came_out_of_order_behind_a_backlog_each_act_once(world):
         world.send()
     assert (world.texts[20:], world.head) == ([notice("new"), notice("crossed")], None)
     assert world.turn.lead.text == "second"
+
+
+@pytest.mark.parametrize(("sent_at", "counts"), [(1000.0, True), (1000.1, False), (999.0, False)])
+def test_a_whole_second_stands_for_any_moment_in_it(sent_at, counts):
+    world = running()
+    world.now = 1000.5
+    world.report(Asked, "q", "may I?", 600)
+    world.flush()
+    world.now = 1005
+    world.write("/approve", sent_at=sent_at)
+    assert bool(world.decisions) == counts
+
+
+def test_a_stop_in_the_same_second_or_with_no_place_stops():
+    world = Simulation()
+    world.use_places()
+    message = world.write("hello", sent_at=1000.0)
+    world.write("/stop", sent_at=1000.0, is_press=True)
+    assert world.outcome(message) == "stopped"
+
+
+def test_a_retry_that_overtakes_the_platforms_confirmation_counts(world):
+    world.report(Failed, "broke")
+    world.send(during=lambda: world.write("/retry"))
+    assert world.turn.lead.text == "hello"
+
+
+def test_the_showing_of_one_failure_does_not_count_for_another():
+    world = running()
+    world.write("second")
+    world.report(Failed, "broke")
+    world.dispatch()
+    world.report(Failed, "broke")
+    world.send()
+    world.send(SendResult.LATER, retry_after=30)
+    world.write("/retry")
+    world.answer()
+    world.write("/retry")
+    assert (world.turn, world.read()[-1]) == (None, notice("crossed"))
