@@ -109,8 +109,10 @@ class RedisStore:
         self._cut_short -= suspects
 
     async def join(self, replica: str, lease: float) -> Lease:
-        self._progress = progress = Progress(replica)
-        return self._granted(progress, await self._run("join", replica, lease))
+        reply = await self._run("join", replica, lease)
+        # Only now: Redis notes no write under a lease that is yet to stand, so one would seem lost.
+        self._progress = Progress(replica)
+        return self._granted(self._progress, reply)
 
     async def renew(self, replica: str, lease: float) -> Lease:
         progress = self._progress

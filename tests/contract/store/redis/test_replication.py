@@ -205,3 +205,17 @@ async def test_losing_only_renewals_and_empty_scans_costs_nothing(forgetful, own
     await roll_back(forgetful, owner)
     assert (await owner.renew("a", LONG)).lost_at is None
     assert await owner.commit(commit_for(claim)) == Committed(released=False)
+
+
+async def test_a_write_that_overtakes_a_join_is_not_taken_for_a_loss(connect, primary, monkeypatch):
+    store = connect(primary.url)
+    run = store._run
+
+    async def after_a_write(verb, *arguments):
+        if verb == "join":
+            await store.accept("", [item("m1")], claim=False)
+        return await run(verb, *arguments)
+
+    monkeypatch.setattr(store, "_run", after_a_write)
+    await store.join("a", LONG)
+    assert (await store.renew("a", LONG)).lost_at is None
