@@ -96,12 +96,16 @@ class Run:
 
         async with asyncio.TaskGroup() as tasks:
             sampling = tasks.create_task(self._levels.watch(self.fleet))
-            striking = tasks.create_task(self.inflict_faults())
+            striking = tasks.create_task(self._strike_and_recover())
             await platform.send(urls, options.rate, goes_on)
             sampling.cancel()
         await self._settle()
-        await self.fleet.health.at_the_end()
         self._judge()
+
+    async def _strike_and_recover(self):
+        await self.inflict_faults()
+        # Still under load, since a replica learns of a recovery from its own turns.
+        await self.fleet.health.at_the_end()
 
     async def inflict_faults(self):
         seed, count, messages = self._options.seed, self._options.faults, self._options.messages

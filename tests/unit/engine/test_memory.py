@@ -89,14 +89,14 @@ async def test_a_download_that_fails_frees_its_room(rig, chat, failure):
 
 @pytest.mark.parametrize("end", [AgentError("no"), AgentUnavailable("down"), "/stop", "silence"])
 async def test_a_turn_frees_its_room_however_it_ends(rig, agent, end):
-    await rig.start(limits=LIMITS)
+    await rig.start(limits=LIMITS, turns={"idle_timeout": 4})
     await rig.say(attachments=(file(),))
     assert used(rig)
 
     if end == "/stop":
         await rig.say(end)
     elif end == "silence":
-        await passes(601)
+        await passes(5)
     else:
         await agent.call.emits(end)
     assert used(rig) == 0
