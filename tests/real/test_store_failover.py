@@ -10,6 +10,7 @@ from tests.contract.store.conftest import connect  # noqa: F401
 from tests.contract.store.support import LONG, commit_for, item, retried, start, until
 from tests.fakes.redis.cluster import RedisCluster
 from tests.fakes.redis.sentinel import SERVICE, RedisSentinel
+from tests.fakes.redis.server import wait_until
 from tests.real.programs.conda import valkey_program
 from turnkeeper.ports.store import Committed, Fenced
 
@@ -69,7 +70,12 @@ async def test_a_cluster_primary_dies(connect, tmp_path, program):
 async def test_a_sentinel_primary_is_replaced_with_its_connections_open(connect, tmp_path, how):
     with RedisSentinel(tmp_path) as redis:
 
+        def are_level():
+            key = "{turnkeeper}:session:chat/1"
+            return all(replica.command("EXISTS", key) for replica in redis.replicas)
+
         def fail_over():
+            wait_until(are_level, "both replicas")  # A forced failover may promote either.
             if how == "hangs":
                 redis.primary.send_signal(signal.SIGSTOP)
             else:
