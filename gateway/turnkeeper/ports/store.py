@@ -231,6 +231,13 @@ class MessageRecord(Struct, frozen=True, kw_only=True):
     duplicates: int
 
 
+class Glimpse(Struct, frozen=True):
+    """A session, as somebody who does not own it sees it."""
+
+    record: bytes | None
+    inbox: tuple[Mail, ...]
+
+
 class Tally(Struct, frozen=True):
     count: int
     oldest: float | None
@@ -312,6 +319,9 @@ class Store(Protocol):
     async def knows(self, session: str) -> bool:
         """Whether a session has had mail, and has not expired."""
 
+    async def glimpse(self, session: str) -> Glimpse:
+        """Empty for a session that it does not know."""
+
     async def history(self, session: str, limit: int) -> Sequence[bytes]:
         """The latest `limit` entries, oldest first."""
 
@@ -362,6 +372,14 @@ class Store(Protocol):
 
     async def message(self, key: str) -> MessageRecord | None: ...
 
+    async def messages(self, keys: Sequence[str]) -> Sequence[MessageRecord]:
+        """Those that are recorded, in the order of `keys`."""
+
+    async def latest(self, tag: str | None, limit: int, offset: int = 0) -> Sequence[str]:
+        """As `find`, with only the keys. With None, those of closed messages, the latest to close
+        first. Some may have expired.
+        """
+
     async def find(self, tag: str, limit: int) -> Sequence[MessageRecord]:
         """The latest messages with a tag, newest first."""
 
@@ -370,6 +388,11 @@ class Store(Protocol):
 
     async def keys(self, label: str, limit: int) -> Sequence[str]:
         """As `labelled`, with only the keys, and for a label that no closed message has."""
+
+    async def labelled_since(
+        self, label: str, since: float, limit: int
+    ) -> Sequence[tuple[float, str]]:
+        """When each got the label, from `since` on, and its key, sorted. Some may have expired."""
 
     async def tally(self, labels: Sequence[str]) -> Mapping[str, Tally]: ...
 

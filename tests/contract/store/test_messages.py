@@ -1,7 +1,7 @@
 import random
 
-from tests.contract.store.support import closing, item, keys, now, start, update
-from turnkeeper.ports.store import Acceptance, MessageRecord, Tally, Update
+from tests.contract.store.support import closing, commit_for, item, keys, mail, now, start, update
+from turnkeeper.ports.store import Acceptance, Glimpse, MessageRecord, Tally, Update
 
 
 def labelling(key, label):
@@ -62,6 +62,42 @@ async def test_labelled_gives_the_longest_labelled_first_a_page_at_a_time(store)
     assert await store.labelled("queued", 2, offset=4) == []
     assert await store.labelled("queued", 0) == []
     assert await store.labelled("x", 10) == []
+
+
+async def test_several_records_are_read_in_the_order_asked_for(store):
+    await record(store, "a", "b", "c")
+    assert keys(await store.messages(["c", "missing", "a"])) == ["c", "a"]
+    assert await store.messages([]) == []
+
+
+async def test_the_latest_keys_of_a_tag_or_of_all_that_are_closed(store):
+    await record(store, "b", "c", "a", tags=("chat",))
+    await update(store, closing("a"), closing("b"))
+    assert await store.latest("chat", 10) == ["a", "c", "b"]
+    assert await store.latest("chat", 1, offset=1) == ["c"]
+    assert await store.latest("chat", 0) == []
+    assert await store.latest(None, 10) == ["b", "a"]
+    assert await store.latest(None, 10, offset=1) == ["a"]
+
+
+async def test_a_label_is_listed_from_a_time_on_whatever_has_left_it(store):
+    before = await now(store)
+    await record(store, "d", "c", "b", "a", label="x")
+    first = await store.labelled_since("x", 0, 2)
+    assert [key for _, key in first] == ["d", "c"]
+    assert before <= first[0][0] < first[1][0] < await now(store) + 1
+    await update(store, labelling("d", None))
+    assert [key for _, key in await store.labelled_since("x", first[1][0], 9)] == ["c", "b", "a"]
+    assert await store.labelled_since("x", 0, 0) == []
+
+
+async def test_a_glimpse_shows_a_session_and_leaves_it_to_its_owner(store):
+    assert await store.glimpse("chat/1") == Glimpse(None, ())
+    claim = await start(store)
+    await record(store, "m2")
+    await store.commit(commit_for(claim, record=b"record", consumed=("m1",)))
+    assert await store.glimpse("chat/1") == Glimpse(b"record", (mail(2, "m2"),))
+    assert await store.owned("a") == {"chat/1": claim.token}
 
 
 async def test_a_tally_follows_labels(store):

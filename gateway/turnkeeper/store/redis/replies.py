@@ -9,6 +9,7 @@ from turnkeeper.ports.store import (
     Claim,
     Committed,
     Fenced,
+    Glimpse,
     Lease,
     Mail,
     MessageRecord,
@@ -56,6 +57,11 @@ def message(reply: Any) -> MessageRecord:
         label=text(label),
         duplicates=int(duplicates),
     )
+
+
+def glimpse(reply: Any) -> Glimpse:
+    record, inbox = reply
+    return Glimpse(None if record is None else a2b_base64(record), tuple(map(_mail, inbox)))
 
 
 def tally(reply: Any) -> Tally:

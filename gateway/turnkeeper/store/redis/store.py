@@ -21,6 +21,7 @@ from turnkeeper.ports.store import (
     Committed,
     Cursor,
     Durability,
+    Glimpse,
     Item,
     Lease,
     MessageRecord,
@@ -176,6 +177,9 @@ class RedisStore:
     async def knows(self, session: str) -> bool:
         return bool(await self._call(Redis.exists, f"{self._prefix}session:{session}"))
 
+    async def glimpse(self, session: str) -> Glimpse:
+        return replies.glimpse(await self._run("glimpse", session))
+
     async def history(self, session: str, limit: int) -> Sequence[bytes]:
         if limit <= 0:
             return []
@@ -249,8 +253,16 @@ class RedisStore:
         return bool(await self._run("swap_state", space, key, value, ttl, *before))
 
     async def message(self, key: str) -> MessageRecord | None:
-        reply = await self._run("message", key)
-        return replies.message(reply) if reply else None
+        return next(iter(await self.messages([key])), None)
+
+    async def messages(self, keys: Sequence[str]) -> Sequence[MessageRecord]:
+        return list(map(replies.message, await self._run("messages", *keys)))
+
+    async def latest(self, tag: str | None, limit: int, offset: int = 0) -> Sequence[str]:
+        index = self._prefix + ("closed" if tag is None else f"tag:{tag}")
+        last = offset + limit - 1
+        found = await self._call(Redis.zrevrange, index, offset, last) if limit > 0 else []
+        return [key.decode() for key in found]
 
     async def find(self, tag: str, limit: int) -> Sequence[MessageRecord]:
         return list(map(replies.message, await self._run("find", tag, limit)))
@@ -262,6 +274,13 @@ class RedisStore:
         index = f"{self._prefix}label:{label}"
         found = await self._call(Redis.zrange, index, 0, limit - 1) if limit > 0 else []
         return [key.decode() for key in found]
+
+    async def labelled_since(
+        self, label: str, since: float, limit: int
+    ) -> Sequence[tuple[float, str]]:
+        index, ends = f"{self._prefix}label:{label}", (round(since * 1e6), "+inf")
+        found = await self._call(Redis.zrangebyscore, index, *ends, 0, max(limit, 0), True)
+        return [(float(at) / 1e6, key.decode()) for key, at in found]
 
     async def tally(self, labels: Sequence[str]) -> Mapping[str, Tally]:
         return dict(zip(labels, map(replies.tally, await self._run("tally", *labels)), strict=True))

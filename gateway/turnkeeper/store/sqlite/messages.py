@@ -73,6 +73,17 @@ def get(tx: Transaction, key: str) -> MessageRecord | None:
     return _record(tx, rows[0]) if rows else None
 
 
+def get_each(tx: Transaction, keys: Sequence[str]) -> list[MessageRecord]:
+    return [record for key in keys if (record := get(tx, key))]
+
+
+def latest(tx: Transaction, tag: str | None, limit: int, offset: int) -> list[str]:
+    closed = "WHERE expires_at IS NOT NULL ORDER BY expires_at DESC"
+    tagged = "JOIN tags ON message = id WHERE tag = ?1 ORDER BY message DESC"
+    query = f"SELECT key FROM messages {closed if tag is None else tagged} LIMIT ?2 OFFSET ?3"
+    return [key for (key,) in tx.run(query, tag, max(limit, 0), offset)]
+
+
 def find(tx: Transaction, tag: str, limit: int) -> list[MessageRecord]:
     rows = tx.run(
         f"{_RECORDS} JOIN tags ON message = id WHERE tag = ? AND {LIVE}"
@@ -98,6 +109,14 @@ def labelled(tx: Transaction, label: str, limit: int, offset: int) -> list[Messa
 def keys(tx: Transaction, label: str, limit: int) -> list[str]:
     query = "SELECT key FROM messages WHERE label = ? ORDER BY labelled_at LIMIT ?"
     return [key for (key,) in tx.run(query, label, max(limit, 0))]
+
+
+def labelled_since(
+    tx: Transaction, label: str, since: float, limit: int
+) -> list[tuple[float, str]]:
+    query = """SELECT labelled_at, key FROM messages WHERE label = ? AND labelled_at >= ?
+        ORDER BY labelled_at, key LIMIT ?"""
+    return [(at, key) for at, key in tx.run(query, label, since, max(limit, 0))]
 
 
 def trim(tx: Transaction, tag: str, most: int) -> None:

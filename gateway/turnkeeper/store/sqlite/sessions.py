@@ -5,7 +5,7 @@ from itertools import count
 
 from msgspec import Struct, msgpack
 
-from turnkeeper.ports.store import Claim, Mail, Scan
+from turnkeeper.ports.store import Claim, Glimpse, Mail, Scan
 from turnkeeper.store.sqlite import leases
 from turnkeeper.store.sqlite.deleting import sweep
 from turnkeeper.store.sqlite.transaction import LIVE, Transaction
@@ -153,6 +153,11 @@ def hand_back(tx: Transaction, session: str, token: str) -> None:
 
 def knows(tx: Transaction, session: str) -> bool:
     return bool(tx.run(f"SELECT 1 FROM sessions WHERE name = ? AND {LIVE}", session, tx.now))
+
+
+def glimpse(tx: Transaction, session: str) -> Glimpse:
+    rows = tx.run(f"SELECT record FROM sessions WHERE name = ? AND {LIVE}", session, tx.now)
+    return Glimpse(rows[0][0] if rows else None, mail_past(tx, session, 0))
 
 
 def history(tx: Transaction, session: str, limit: int) -> list[bytes]:

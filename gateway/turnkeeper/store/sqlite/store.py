@@ -10,6 +10,7 @@ from turnkeeper.ports.store import (
     Committed,
     Cursor,
     Durability,
+    Glimpse,
     Item,
     Lease,
     MessageRecord,
@@ -107,6 +108,9 @@ class SqliteStore:
     async def knows(self, session: str) -> bool:
         return await self._db.read(sessions.knows, session)
 
+    async def glimpse(self, session: str) -> Glimpse:
+        return await self._db.read(sessions.glimpse, session)
+
     async def history(self, session: str, limit: int) -> Sequence[bytes]:
         return await self._db.read(sessions.history, session, limit)
 
@@ -153,6 +157,12 @@ class SqliteStore:
     async def message(self, key: str) -> MessageRecord | None:
         return await self._db.read(messages.get, key)
 
+    async def messages(self, keys: Sequence[str]) -> Sequence[MessageRecord]:
+        return await self._db.read(messages.get_each, keys)
+
+    async def latest(self, tag: str | None, limit: int, offset: int = 0) -> Sequence[str]:
+        return await self._db.read(messages.latest, tag, limit, offset)
+
     async def find(self, tag: str, limit: int) -> Sequence[MessageRecord]:
         return await self._db.read(messages.find, tag, limit)
 
@@ -161,6 +171,11 @@ class SqliteStore:
 
     async def keys(self, label: str, limit: int) -> Sequence[str]:
         return await self._db.read(messages.keys, label, limit)
+
+    async def labelled_since(
+        self, label: str, since: float, limit: int
+    ) -> Sequence[tuple[float, str]]:
+        return await self._db.read(messages.labelled_since, label, since, limit)
 
     async def tally(self, labels: Sequence[str]) -> Mapping[str, Tally]:
         return await self._db.read(messages.tally, labels)
