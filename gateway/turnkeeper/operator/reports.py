@@ -10,7 +10,7 @@ from turnkeeper.core.record import codec
 from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.message import Errand, Message, unreadable_message
 from turnkeeper.core.record.quotes import Quoted, QuoteKind
-from turnkeeper.core.record.timeline import Entry, Happening, Label, Outcome, current_outcome
+from turnkeeper.core.record.timeline import OPEN, Entry, Happening, Label, Outcome, current_outcome
 from turnkeeper.engine.receive.changes import MOOT_DELETION, MOOT_EDIT
 from turnkeeper.ports.store import MessageRecord, Store
 
@@ -151,7 +151,7 @@ def report(record: MessageRecord) -> MessageReport:
         text="" if message.refusal else text,
         attachments=[file.name for file in message.own_files],
         received_at=message.received_at,
-        state=next((label for label in Label if label == record.label), None),
+        state=next((label for label in (*OPEN, Label.PARKED) if label == record.label), None),
         outcome=closing.outcome if closing else None,
         reason=closing.reason if closing else None,
         explanation=_REFUSALS.get(closing.reason, closing.reason) if closing else None,

@@ -53,7 +53,7 @@ class Errand(StrEnum):
     """What the operator or a platform, and never a user, can put in an inbox."""
 
     SEND = "send"
-    """Deliver `parts`: for the message `about`, if one is named."""
+    """Deliver `parts`: for the message `about`, if one is named, and any others in `carried`."""
     RERUN = "rerun"
     """Run the messages in `carried` again."""
     BOUNCE = "bounce"
@@ -62,6 +62,10 @@ class Errand(StrEnum):
     """The message `about` now reads as the one in `carried`."""
     DELETE = "delete"
     """The message `about` is gone from its chat."""
+    STOP = "stop"
+    """End the message `about`, if it is still open."""
+    DISMISS = "dismiss"
+    """Take the messages in `carried` off the list of the unanswered."""
 
 
 class Update(Struct, frozen=True, omit_defaults=True):

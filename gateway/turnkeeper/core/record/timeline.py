@@ -29,6 +29,13 @@ class Label(StrEnum):
     IN_FLIGHT = "in_flight"
     DELIVERING = "delivering"
     PARKED = "parked"
+    FAILED = "failed"
+    UNDELIVERABLE = "undeliverable"
+
+
+OPEN = (Label.IN_FLIGHT, Label.DELIVERING, Label.QUEUED)
+UNANSWERED = (Label.FAILED, Label.PARKED, Label.UNDELIVERABLE)
+"""Each is put on with the outcome of the same name, and stays until a retry or a dismissal."""
 
 
 class Happening(StrEnum):
@@ -50,6 +57,7 @@ class Happening(StrEnum):
     SENT = "sent"
     SEND_FAILED = "send_failed"
     CLOSED = "closed"
+    DISMISSED = "dismissed"
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
@@ -64,6 +72,10 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     detail: str = ""
     """An agent's words, which may quote the chat. Never logged."""
     reply: Reply | None = None
+    together: tuple[str, ...] = ()
+    """The keys of a turn of several messages that went unanswered."""
+    tokens: tuple[int, int] | None = None
+    """In and out, that `attempt` has spent since its last such entry."""
 
 
 def current_outcome(entries: Iterable[Entry]) -> Entry | None:

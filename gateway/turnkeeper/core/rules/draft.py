@@ -1,6 +1,6 @@
 """The working copy that the rules edit during one step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypedDict, Unpack
 
 from msgspec import Struct
@@ -13,7 +13,7 @@ from turnkeeper.core.record.message import Message
 from turnkeeper.core.record.phases import Trigger, advance
 from turnkeeper.core.record.replies import Reply
 from turnkeeper.core.record.session import Backdrop, Session, Turn
-from turnkeeper.core.record.timeline import Entry, Happening, Outcome
+from turnkeeper.core.record.timeline import RETRIABLE, Entry, Happening, Outcome
 
 # A wait that goes on for hours must not grow a timeline without end.
 JOURNALLED_REPEATS = 3
@@ -49,6 +49,7 @@ class _Details(TypedDict, total=False):
     action: str
     detail: str
     reply: Reply
+    together: tuple[str, ...]
 
 
 class Draft:
@@ -133,8 +134,9 @@ class Draft:
         if self.turn.deferrals < JOURNALLED_REPEATS:
             self.journal(self.turn.keys, event, **fields)
 
-    def close(self, keys: Iterable[str], outcome: Outcome, reason: str) -> None:
-        self.journal(keys, Happening.CLOSED, outcome=outcome, reason=reason)
+    def close(self, keys: Sequence[str], outcome: Outcome, reason: str) -> None:
+        together = tuple(keys) if len(keys) > 1 and outcome in RETRIABLE else ()
+        self.journal(keys, Happening.CLOSED, outcome=outcome, reason=reason, together=together)
 
     def backoff(self, failures: int, cap: float) -> float:
         return doubling_delay(failures, cap, self.world.jitter)

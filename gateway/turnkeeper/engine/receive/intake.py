@@ -34,6 +34,7 @@ from turnkeeper.ports.store import Acceptance, Cursor, Item, StoreUnavailable
 
 _Source: TypeAlias = Inbound | Unreadable | Bounced | Message
 _CHANGES = (Errand.EDIT, Errand.DELETE)
+_PROMPT_ERRANDS = (Errand.BOUNCE, Errand.STOP, Errand.DISMISS, *_CHANGES)
 _ACCEPTED = Receipt(Status.ACCEPTED)
 # Room past `max_queued`, so that a full inbox can still refuse visibly, and still be stopped.
 _ROOM_FOR_REFUSALS = 100
@@ -258,7 +259,7 @@ def _receipt(message: Message, result: Acceptance) -> Receipt:
 def queued(message: Message, max_queued: int) -> Item:
     room = max_queued
     acts_at_once = message.command and message.command is not Command.RETRY
-    if acts_at_once or message.agent or message.errand in (Errand.BOUNCE, *_CHANGES):
+    if acts_at_once or message.agent or message.errand in _PROMPT_ERRANDS:
         room += _ROOM_FOR_COMMANDS
     elif message.refusal:
         room += _ROOM_FOR_REFUSALS

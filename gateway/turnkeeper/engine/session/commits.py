@@ -22,7 +22,7 @@ from turnkeeper.core.record import codec
 from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.message import Message, tags, unreadable_message
 from turnkeeper.core.record.session import Session
-from turnkeeper.core.record.timeline import RETRIABLE, Happening, Label, Outcome
+from turnkeeper.core.record.timeline import RETRIABLE, Happening, Label
 from turnkeeper.core.rules.draft import State
 from turnkeeper.core.step import new_session, next_wake
 from turnkeeper.engine.channels import Channel
@@ -45,6 +45,7 @@ _LEVELS = {
     Happening.CLOSED: "info",
     Happening.RECOVERED: "info",
     Happening.DECIDED: "info",
+    Happening.DISMISSED: "info",
     Happening.REBOUND: "warning",
     Happening.INTERRUPTED: "warning",
     Happening.DEFERRED: "warning",
@@ -109,10 +110,12 @@ class Changes:
             update = replace(
                 update,
                 relabel=True,
-                label=str(Label.PARKED) if outcome is Outcome.PARKED else None,
+                label=str(Label(outcome)) if outcome in RETRIABLE else None,
                 closed=True,
                 keep_files=retention if outcome in RETRIABLE else _SPENT_FILES_LAST,
             )
+        elif entry.event is Happening.DISMISSED:
+            update = replace(update, relabel=True, label=None, closed=True, keep_files=retention)
         self.updates[key] = update
         if entry.event in _LEVELS:
             self.notable.append(effect)
