@@ -7,6 +7,7 @@ from typing import Any, Self
 from aiohttp import web
 from structlog.typing import FilteringBoundLogger
 
+from turnkeeper import tracing
 from turnkeeper.assembly import assemble
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.engine.engine import Engine
@@ -78,6 +79,8 @@ class Gateway:
         """Listen, and resume what was in flight. Raises `ConfigError` or `StartError`."""
         async with AsyncExitStack() as resources:
             engine = await self._assemble(resources)
+            if tracing.is_asked_for():
+                await resources.enter_async_context(tracing.traced(engine))
             await self._listen(engine, resources)
             resources.push_async_callback(engine.stop, self.config.recovery.drain, self._hurry)
             self._engine = engine

@@ -17,6 +17,7 @@ _LATENCIES = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 
 _LAGS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 5)
 _LAG_PROBE = 0.25
 _NO_CAUSE = "none"
+_DIRECTIONS = ("input", "output")
 SLICE = 5
 SLICES = 120
 
@@ -42,6 +43,7 @@ class Metrics:
         self.lost_writes = self._counter(
             "lost_writes", "Times the store lost what it had confirmed"
         )
+        tokens = self._counter("tokens", "As agents report them", "agent", "direction", "attempt")
         agent_latency = self._histogram("agent_latency", "From mark to whole answer", "agent")
         delivery_latency = self._histogram(
             "delivery_latency", "From a stored reply to its last part being taken", "adapter"
@@ -52,6 +54,10 @@ class Metrics:
         self.outcomes = {labels: outcomes.labels(*labels) for labels in product(adapters, Outcome)}
         self.delivery_latency = {name: delivery_latency.labels(name) for name in adapters}
         self._agent_latency = {name: agent_latency.labels(name) for name in agents}
+        self._tokens = {
+            labels: tokens.labels(*labels)
+            for labels in product(agents, _DIRECTIONS, ("first", "repeat"))
+        }
         for cause, action in product([*Cause, _NO_CAUSE], Action):
             if action is not Action.EXAMINE:  # Only a step towards a decision.
                 self._recoveries.labels(cause, action)
@@ -70,6 +76,10 @@ class Metrics:
             self.outcomes[adapter, entry.outcome].inc()
         elif entry.event is Happening.RECOVERED:
             self._recoveries.labels(entry.cause or _NO_CAUSE, entry.action).inc()
+
+    def spent(self, agent: str, tokens: tuple[int, int], *, is_repeat: bool) -> None:
+        for direction, count in zip(_DIRECTIONS, tokens, strict=True):
+            self._tokens[agent, direction, "repeat" if is_repeat else "first"].inc(count)
 
     def answered(self, agent: str, seconds: float) -> None:
         self._agent_latency[agent].observe(seconds)

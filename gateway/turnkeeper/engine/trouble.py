@@ -1,6 +1,7 @@
 """Telling from outcomes whether an agent or a platform is failing, or only one chat is."""
 
 import asyncio
+import time
 from contextlib import suppress
 from math import inf
 
@@ -23,6 +24,7 @@ class Trouble:
     def __init__(self) -> None:
         self.is_suspected = asyncio.Event()
         self.last_failure = -inf
+        self.since: float | None = None
         self.is_confirmed = False
         """A probe has failed too."""
         self._reason = ""
@@ -58,6 +60,7 @@ class Trouble:
         is_alone = not self.is_suspected.is_set() or chat == self._only_chat
         self._only_chat = chat if is_alone else None
         self._reason, self.last_failure, self._until = reason, now, now + lasts
+        self.since = self.since or time.time()
         self.is_suspected.set()
         return True
 
@@ -80,7 +83,7 @@ class Trouble:
     def clear(self) -> None:
         self.is_suspected.clear()
         self._is_out = self.is_confirmed = False
-        self._failed, self._only_chat = set(), None
+        self._failed, self._only_chat, self.since = set(), None, None
 
 
 async def keep_probing(agent: Checks, trouble: Trouble) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from turnkeeper.core.record.timeline import Label
 from turnkeeper.core.text.notices import rough_duration
@@ -56,7 +56,7 @@ async def health(engine: Engine) -> dict[str, Any]:
     now = context.replica.clock.now()
     ages = {label: now - each.oldest for label, each in tallies.items() if each.oldest is not None}
     problems = [
-        *_failing(store, context.redact(context.replica.store_fix), adapters),
+        *_failing(engine, store, adapters),
         *filter(None, troubles.values()),
         *_stuck(engine, ages.get(Label.DELIVERING, 0)),
         *context.problems.current(),
@@ -101,20 +101,30 @@ def _adapter(engine: Engine, channel: Channel) -> dict[str, Any]:
 
 
 def _agent_problem(name: str, line: AgentLine) -> Problem | None:
+    reason, since = line.answering.reason, line.answering.since
     if line.host and line.host.problem:
-        return line.host.problem
-    reason = line.answering.reason
-    return (
-        Problem("agent", f"agent {name}", reason, _FIXES["agent"].format(name)) if reason else None
-    )
+        return replace(line.host.problem, since=since)
+    fix = _FIXES["agent"].format(name)
+    return Problem("agent", f"agent {name}", reason, fix, since) if reason else None
 
 
-def _failing(store: dict[str, Any], store_fix: str, adapters: dict[str, Any]) -> Iterator[Problem]:
+def _failing(engine: Engine, store: dict[str, Any], adapters: dict[str, Any]) -> Iterator[Problem]:
+    replica = engine.context.replica
     if store["cause"]:
-        yield Problem("store", "store", store["cause"], store_fix or _FIXES.get(store["kind"], ""))
+        fix = engine.context.redact(replica.store_fix) or _FIXES.get(store["kind"], "")
+        since = replica.watch.failing_since if replica.watch.failure else None
+        yield Problem("store", "store", store["cause"], fix, since)
     for name, part in adapters.items():
         if cause := part["cause"]:
-            yield Problem("adapter", f"adapter {name}", cause, _FIXES["adapter"].format(name))
+            fix, since = _FIXES["adapter"].format(name), _failing_since(engine, name)
+            yield Problem("adapter", f"adapter {name}", cause, fix, since)
+
+
+def _failing_since(engine: Engine, adapter: str) -> float | None:
+    channel, listener = engine.channels[adapter], engine.listeners.get(adapter)
+    if listener and listener.problem:
+        return listener.down_since
+    return next((it.since for it in (channel.sending, channel.downloading) if it.reason), None)
 
 
 def _stuck(engine: Engine, longest_delivery: float) -> Iterator[Problem]:

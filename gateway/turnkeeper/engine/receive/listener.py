@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from contextlib import suppress
 
 from turnkeeper.core.policy import doubling_delay
@@ -22,6 +23,7 @@ class Listener:
     def __init__(self, context: Context, name: str, adapter: Listens) -> None:
         self.status = "starting"
         self.problem: str | None = None
+        self.down_since: float | None = None
         self.last_beat: float | None = None
         self._context = context
         self._name = name
@@ -93,6 +95,8 @@ class Listener:
         reason = self._context.redact(reason)
         if reason != self.problem:
             self._context.log.warning("not receiving", adapter=self._name, reason=reason)
+        if self.problem is None:
+            self.down_since = time.time()
         self.status, self.problem = "down", reason
 
     def _backoff(self, error: PlatformError) -> float:

@@ -1,9 +1,11 @@
 """What keeps health from being `ok`, each with its cause and its fix. No secret or chat text."""
 
+import time
 from math import inf
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnkeeper.engine.replica.clock import steady
 
@@ -16,6 +18,8 @@ class Problem(Struct, frozen=True):
     """Such as "store" or "agent default"."""
     cause: str
     fix: str
+    since: float | None = None
+    """When this replica first met it, where that is known."""
 
 
 class Problems:
@@ -26,7 +30,9 @@ class Problems:
 
     def report(self, name: str, problem: Problem, lasts: float = inf) -> None:
         """It replaces any of the same name. Names come from the config or from a fixed set."""
-        self._standing[name] = (problem, steady() + lasts)
+        earlier, until = self._standing.get(name, (problem, -inf))
+        since = earlier.since if steady() < until else time.time()
+        self._standing[name] = (replace(problem, since=since), steady() + lasts)
 
     def clear(self, name: str) -> None:
         self._standing.pop(name, None)

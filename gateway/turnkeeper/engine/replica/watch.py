@@ -5,6 +5,7 @@ too, or when it passes and some call goes on failing. It starts again once neith
 """
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, cast
@@ -31,6 +32,7 @@ class StoreWatch:
     ) -> None:
         self.failure: StoreUnavailable | None = None
         """The latest, until the store is seen to work again."""
+        self.failing_since: float | None = None
         self.first_check_made = asyncio.Event()
         self._store = store
         self._log = log
@@ -43,6 +45,7 @@ class StoreWatch:
         self._count_error()
         if not self.failure:
             self._log.error("store unavailable", reason=str(error))
+            self.failing_since = time.time()
         self.failure = error
         self._doubt.set()
         if retries := current_retries.get():
