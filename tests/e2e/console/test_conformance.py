@@ -10,7 +10,6 @@ import pytest
 from turnkeeper import File, StoreUnavailable
 from turnkeeper.engine.services import ChatServices
 from turnkeeper.testing import Chat, ChatConformance, Feature, Shown
-from turnkeeper_adapters.chat.web.adapter import MAX_TEXT
 
 
 class WriteFault:
@@ -35,12 +34,10 @@ class WriteFault:
 class WebDriver:
     lacks = frozenset(Feature) - {
         Feature.FILES,
-        Feature.SPLITTING,
         Feature.PREVIEWS,
         Feature.BUTTONS,
         Feature.SHOWN_ONCE,
     }
-    max_text = MAX_TEXT
 
     def __init__(self, token_file):
         self.fault = WriteFault(times=0)

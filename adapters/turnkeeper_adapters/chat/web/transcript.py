@@ -5,19 +5,22 @@ changes after every write, which lets a page ask for news without the transcript
 Keys start with "KIND:CHAT", which is how `turnkeeper forget` finds them.
 """
 
+import asyncio
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal
 from urllib.parse import quote
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from turnkeeper import Button, ChatHost
+from turnkeeper import Button, ChatHost, Limits
 
 KEPT_FOR = 24 * 3600
 MOST_ENTRIES = 200
 MOST_CHARACTERS = 2 * 1024**2
+MAX_FILE = 512 * 1024
 
 
 class Entry(Struct, frozen=True, kw_only=True):
@@ -31,7 +34,11 @@ class Entry(Struct, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()
     """Their names."""
     data: bytes | None = None
-    """The bytes of a reply's one file."""
+    """The bytes of a reply's one file, until newer files need the room."""
+    command: str = ""
+    """What a press said, since its text is its button's label."""
+    written: int = 0
+    """How much of a preview's text is the answer's own. The rest tells of the work."""
 
 
 class Transcript:
@@ -44,8 +51,7 @@ class Transcript:
         return await self._host.recall(f"version:{chat}") or "empty"
 
     async def read(self, chat: str) -> list[Entry]:
-        entries = _entries(await self._host.recall_all()).values()
-        return in_reading_order([entry for entry in entries if entry.chat == chat])
+        return [entry for entry in (await self._all()).values() if entry.chat == chat]
 
     async def reply(self, chat: str, reply_id: str) -> Entry | None:
         stored = await self._host.recall(_key(chat, reply_id))
@@ -57,14 +63,13 @@ class Transcript:
         return next((button.label for button in buttons if button.command == command), None)
 
     async def add(self, entry: Entry) -> None:
-        """Store an entry unless it is there, and drop the oldest ones past the bounds."""
-        stored = dict(await self._host.recall_all())
-        key = _key_of(entry)
+        """Store an entry unless it is there, and drop the oldest of what is past the bounds."""
+        stored, key = await self._all(), _key_of(entry)
         if key not in stored:
-            stored[key] = _encode(entry)
-            await self._host.remember(key, stored[key], KEPT_FOR)
-        for old in _surplus(stored):
-            await self._host.remember(old, None)
+            stored[key] = entry
+            await self._host.remember(key, _encode(entry), KEPT_FOR)
+        for old, rest in _surplus(stored, self._host.limits):
+            await self._host.remember(old, _encode(rest) if rest else None, KEPT_FOR)
         await self._announce(entry.chat)
 
     async def replace(self, entry: Entry) -> None:
@@ -75,39 +80,26 @@ class Transcript:
         await self._host.remember(_key(chat, reply_id), None)
         await self._announce(chat)
 
+    async def _all(self) -> dict[str, Entry]:
+        return await asyncio.to_thread(_entries, await self._host.recall_all())
+
     async def _announce(self, chat: str) -> None:
         await self._host.remember(f"version:{chat}", secrets.token_hex(8), KEPT_FOR)
 
 
-def in_reading_order(entries: list[Entry]) -> list[Entry]:
-    """By time, but a message comes before its replies, and an answer after its turn's notices.
-
-    A crash can have a message recorded after its answer, and an answer begins as a preview.
-    """
-    first_reply: dict[str | None, float] = {}
-    last_notice: dict[str | None, float] = {}
-    for entry in sorted(entries, key=lambda each: each.at):
-        if entry.reply_to:
-            first_reply.setdefault(entry.reply_to, entry.at)
-            if entry.kind == "notice":
-                last_notice[entry.reply_to] = entry.at
-
-    def place(entry: Entry) -> tuple[float, int]:
-        if entry.kind == "user":
-            return min(entry.at, first_reply.get(entry.id, entry.at)), 0
-        if entry.kind == "notice":
-            return entry.at, 1
-        return max(entry.at, last_notice.get(entry.reply_to, entry.at)), 2
-
-    return sorted(entries, key=place)
-
-
-def _surplus(stored: Mapping[str, str]) -> Iterable[str]:
-    entries, size = _entries(stored), 0
-    for count, key in enumerate(sorted(entries, key=lambda key: -entries[key].at), 1):
-        size += len(stored[key])
-        if count > MOST_ENTRIES or size > MOST_CHARACTERS:
-            yield key
+def _surplus(entries: Mapping[str, Entry], limits: Limits) -> Iterator[tuple[str, Entry | None]]:
+    """Keys, each with what stays of its entry. Every bound has room for the largest answer."""
+    most_entries = max(MOST_ENTRIES, 2 * limits.attachments)
+    characters = max(MOST_CHARACTERS, 2 * limits.answer)
+    file_bytes = limits.attachments * MAX_FILE
+    newest_first = sorted(entries.items(), key=lambda item: -item[1].at)
+    for count, (key, entry) in enumerate(newest_first, 1):
+        characters -= len(entry.text)
+        file_bytes -= len(entry.data or b"")
+        if count > most_entries or characters < 0:
+            yield key, None
+        elif entry.data and file_bytes < 0:
+            yield key, replace(entry, data=None)
 
 
 def _key(chat: str, entry_id: str, side: str = "bot") -> str:
