@@ -11,7 +11,9 @@ from pathlib import Path
 from tests.e2e.behaviours import NOTICES
 from tests.e2e.harness import ADMIN_TOKEN, PATIENCE, TURNKEEPER, eventually
 from turnkeeper.cli.setup import Flags, resolve
-from turnkeeper_adapters.chat.web.adapter import MAX_FILE, MAX_TEXT
+from turnkeeper.server.console.markdown import LONGEST
+from turnkeeper_adapters.chat.web.adapter import MAX_TEXT
+from turnkeeper_adapters.chat.web.transcript import MAX_FILE
 
 WEB = {"web": {}}
 PAGE = Path(__file__).parents[3] / "docs" / "console.md"
@@ -42,6 +44,7 @@ async def test_only_the_static_files_are_served_without_the_token(embed, agent):
     for token in (None, "wrong"):
         for method, path in [
             ("GET", "/console/chats"),
+            ("GET", "/console/chats?adapter=web&chat=c1"),
             ("GET", "/adapters/web?chat=c1"),
             ("GET", "/adapters/web?chat=c1&file=1"),
             ("POST", "/adapters/web"),
@@ -85,6 +88,28 @@ async def test_what_is_too_large_is_explained_in_the_chat(embed, agent):
     assert shown[:2] == ["x" * MAX_TEXT + "…", NOTICES["too_long"].format(limit=200_000)]
     assert "big.bin" in shown[3]
     assert "could not be sent" in shown[3]
+
+
+async def test_markdown_is_read_a_share_at_a_time_and_once(embed, agent):
+    async def for_the_page(**query):
+        params = {"adapter": "web", "chat": "c1", **query}
+        return await gateway.request("GET", "/console/chats", ADMIN_TOKEN, params=params)
+
+    def read_in(page):
+        return [each["markup"]["source"][0] for each in page["entries"] if "markup" in each]
+
+    agent.behaviour = lambda call: call.answer(call.body["text"] * LONGEST)
+    gateway = await embed(adapters={"web": {"stream": False}})
+    for text in "ab":
+        await write(gateway, text, text)
+        await gateway.idle()
+    first = (await for_the_page()).data
+    assert (read_in(first), first["is_partial"]) == (["b"], True)
+    second = (await for_the_page(known=first["entries"][-1]["digest"])).data
+    assert (read_in(second), second["is_partial"]) == (["a"], False)
+    assert (await for_the_page(since=second["version"])).status == 204
+    assert (await for_the_page(adapter="api")).status == 404
+    assert await texts(gateway, 4) == ["a", "a" * LONGEST, "b", "b" * LONGEST]
 
 
 async def first_line(folder, *, terminal):

@@ -6,10 +6,12 @@ from pathlib import Path
 from aiohttp import web
 
 from turnkeeper.engine.engine import Engine
-from turnkeeper.ports.web import json_response
+from turnkeeper.ports.chat import Serves
+from turnkeeper.ports.web import BadInput, json_response
 from turnkeeper.server.admin import require_operator
 
 _STATIC = Path(__file__).with_name("static")
+_ECHO = "turnkeeper_adapters.agents.echo"
 _MEDIA_TYPES = {
     ".css": "text/css",
     ".html": "text/html",
@@ -40,12 +42,30 @@ def pages() -> list[web.RouteDef]:
     ]
 
 
-async def chats(engine: Engine, request: web.Request) -> web.Response:
-    """The adapters that the page can chat through. It is also how the page checks a token."""
+async def chats(engine: Engine, request: web.Request) -> web.StreamResponse:
+    """The adapters that the page can chat through, or with `adapter` one conversation.
+
+    It is also how the page checks a token.
+    """
     require_operator(engine, request)
-    channels = engine.channels.values()
-    names = [each.name for each in channels if getattr(each.adapter, "in_console", False)]
-    return json_response({"adapters": names}, headers={"Cache-Control": "no-store"})
+    usable = {
+        name: each.adapter
+        for name, each in engine.channels.items()
+        if getattr(each.adapter, "in_console", False) and isinstance(each.adapter, Serves)
+    }
+    if (name := request.query.get("adapter")) is not None:
+        if name not in usable:
+            raise BadInput("no web adapter has this name", 404)
+        from turnkeeper.server.console.conversation import rendered  # markdown-it is slow to load.
+
+        return await rendered(usable[name], request)
+    policies = {name: each.policy for name, each in engine.channels.items()}
+    found = {
+        "adapters": list(usable),
+        "agents": {name: [it.agent, *it.routes.values()] for name, it in policies.items()},
+        "echoing": [n for n, it in engine.agents.items() if type(it.agent).__module__ == _ECHO],
+    }
+    return json_response(found, headers={"Cache-Control": "no-store"})
 
 
 async def _redirect(location: str, _: web.Request) -> web.Response:
