@@ -15,7 +15,8 @@ from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.logs import embedded_logger
 from turnkeeper.operator.actions import Operator
-from turnkeeper.operator.reports import MessageReport, search, with_steps
+from turnkeeper.operator.lookup import Ending, explained, search
+from turnkeeper.operator.reports import MessageReport
 from turnkeeper.operator.site import Site
 from turnkeeper.outbound import Clients
 from turnkeeper.ports.store import Store
@@ -63,9 +64,12 @@ async def opened(site: Site) -> AsyncIterator[Store]:
         await store.close()
 
 
-async def find_messages(site: Site, query: str, limit: int) -> list[MessageReport]:
+async def find_messages(
+    site: Site, query: str, limit: int, ending: Ending | None = None
+) -> list[MessageReport]:
     async with opened(site) as store:
-        return [await with_steps(store, record) for record in await search(store, query, limit)]
+        found = await search(store, query, limit, ending)
+        return await explained(store, found, site.waits, steps=True)
 
 
 @asynccontextmanager

@@ -12,6 +12,7 @@ _NEGATIVE_NUMBER = re.compile(r"-\d+")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 class Failure(Exception):
@@ -26,6 +27,14 @@ def printable(text: str) -> str:
     """Text that cannot drive a terminal: whatever could is shown as its escape."""
     lines = text.replace("\r\n", "\n").replace("\t", "    ")
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], lines)
+
+
+def confirmed(question: str) -> bool:
+    try:
+        return typer.confirm(printable(question), err=True)
+    except typer.Abort:
+        typer.echo(err=True)
+        return False
 
 
 def print_json(value: object) -> None:

@@ -4,23 +4,30 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Literal
 
 from msgspec.structs import replace
 
 from turnkeeper.core.admission import content_refusal, describe
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.files import File, FileState
-from turnkeeper.core.record.ids import Route, derive_id, make_key
+from turnkeeper.core.record.ids import Route, chat_of, derive_id, make_key
 from turnkeeper.core.record.message import FORMAT, Errand, Message, Refusal
-from turnkeeper.core.record.timeline import RETRIABLE, Outcome, current_outcome
+from turnkeeper.core.record.timeline import RETRIABLE, Entry, Outcome, current_outcome
 from turnkeeper.core.text.parts import make_parts
 from turnkeeper.core.text.prompts import is_blank
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.receive.uploads import Uploads
 from turnkeeper.engine.session.send import render_pieces
 from turnkeeper.operator.forget import forget
-from turnkeeper.operator.reports import stored_message
+from turnkeeper.operator.lookup import Seen
+from turnkeeper.operator.reports import (
+    obstacle_to_retry,
+    stored_answer,
+    stored_message,
+    was_dismissed,
+)
+from turnkeeper.operator.unanswered import Retried, Skipped, Unanswered
 from turnkeeper.ports.agent import AgentUnavailable
 from turnkeeper.ports.store import Acceptance
 from turnkeeper.ports.web import BadInput, refusal_error
@@ -61,33 +68,84 @@ class Operator:
         async with self._message(route, "turn", idempotency_key, text, attached) as message:
             return await self._submit(replace(message, ends_work=ends_work))
 
-    async def retry(self, key: str) -> tuple[str, bool]:
-        """Run a parked or failed message again, or send an undeliverable answer again."""
+    async def retry(self, key: str, *, closed_at: float | None = None) -> tuple[str, bool]:
+        """Run a parked or failed turn again, or send an undeliverable answer again.
+
+        With `closed_at`, only if it has not been retried since it ended then.
+        """
+        message, entries = await self._read(key)
+        closing = current_outcome(entries)
+        if closed_at is not None and (closing is None or closing.at != closed_at):
+            return key, False
+        if obstacle := obstacle_to_retry(message, entries):
+            raise BadInput(obstacle, 409)
+        assert closing
+        turn = await self._turn_of(message, closing)
+        errand = await self._retry_errand(turn[-1], closing.at)
+        if not await self._has_access(message):
+            raise BadInput("its sender is no longer allowed", 409)
+        if closing.outcome is Outcome.UNDELIVERABLE:
+            errand = replace(errand, errand=Errand.SEND, about=turn[-1].key, carried=turn[:-1])
+            errand = replace(errand, parts=stored_answer(entries))
+        else:
+            errand = replace(errand, errand=Errand.RERUN, carried=turn)
+        _, is_new = await self._submit(errand)
+        return key, is_new
+
+    async def retry_each(self, found: Sequence[Unanswered], done: Retried) -> None:
+        """One after another, and none past one that found no room: each chat keeps its order."""
+        full = refusal_error(Refusal.INBOX_FULL, self._engine.limits)
+        busy = {chat_of(each.key) for each in done.skipped if each.is_busy}
+        for record, closing in found:
+            key, chat = record.key, chat_of(record.key)
+            done.matched += 1
+            if chat in busy:
+                done.skipped.append(Skipped(key=key, reason=full.reason, is_busy=True))
+                continue
+            try:
+                _, is_new = await self.retry(key, closed_at=closing.at)
+            except BadInput as error:
+                if error.status == full.status:
+                    busy.add(chat)
+                done.skipped.append(Skipped(key=key, reason=error.reason, is_busy=chat in busy))
+            else:
+                done.retried += is_new
+                done.duplicates += not is_new
+
+    async def stop(self, key: str) -> tuple[Literal["stop", "dismiss"], bool]:
+        """End an open turn, or dismiss an unanswered one. Says which, and whether that is new."""
+        message, entries = await self._read(key)
+        closing = current_outcome(entries)
+        errand = self._blank(message.route, "stop", derive_id(key, len(entries)))
+        if message.errand in (Errand.EDIT, Errand.DELETE):
+            raise BadInput("it is an edit or a deletion, which awaits no answer", 409)
+        if closing is None:
+            _, is_new = await self._submit(replace(errand, errand=Errand.STOP, about=key))
+            return "stop", is_new
+        if closing.outcome not in RETRIABLE:
+            raise BadInput(f"it has ended already, as {closing.outcome}", 409)
+        seen = await Seen.of(self._context.store, message.route.key)
+        if was_dismissed(entries) and key not in seen.retried:
+            return "dismiss", False
+        turn = await self._turn_of(message, closing)
+        _, is_new = await self._submit(replace(errand, errand=Errand.DISMISS, carried=turn))
+        return "dismiss", is_new
+
+    async def _read(self, key: str) -> tuple[Message, list[Entry]]:
         record = await self._context.store.message(key)
         if record is None:
             raise BadInput("there is no such message; it may have expired", 404)
-        message, entries = stored_message(record), codec.decode_timeline(record.entries)
-        closing = current_outcome(entries)
-        if closing is None or closing.outcome not in RETRIABLE:
-            state = closing.outcome if closing else "still open"
-            raise BadInput(f"it is {state}, not parked, failed or undeliverable", 409)
-        if message.refusal is Refusal.UNREADABLE:
-            raise BadInput("its stored record cannot be read", 409)
-        if message.update and message.update.expires_at:
-            raise BadInput(
-                "the platform's deadline for it has passed; its sender must try again", 409
-            )
-        fields: dict[str, Any] = {"errand": Errand.RERUN, "carried": (message,)}
-        if closing.outcome is Outcome.UNDELIVERABLE:
-            answers = [e.reply for e in entries if e.reply and e.reply.kind == "answer"]
-            if not answers:
-                raise BadInput("its answer is not stored", 409)
-            fields = {"errand": Errand.SEND, "about": key, "parts": answers[-1].parts}
-        errand = await self._retry_errand(message, closing.at)
-        if not await self._has_access(message):
-            raise BadInput("its sender is no longer allowed", 409)
-        _, is_new = await self._submit(replace(errand, **fields))
-        return key, is_new
+        return stored_message(record), codec.decode_timeline(record.entries)
+
+    async def _turn_of(self, message: Message, closing: Entry) -> tuple[Message, ...]:
+        """With the others that went unanswered in the same turn, and still are."""
+        records = await self._context.store.messages(closing.together) if closing.together else ()
+        turn = [
+            stored_message(record)
+            for record in records
+            if current_outcome(codec.decode_timeline(record.entries)) == closing
+        ]
+        return tuple(turn) or (message,)
 
     async def _retry_errand(self, message: Message, closed_at: float) -> Message:
         """Named after the outcome, so that asking twice retries once, unless that was stopped."""

@@ -2,16 +2,25 @@
 
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
-from urllib.parse import unquote
 
 from pydantic import BaseModel, Field
 
 from turnkeeper.core.record import codec
-from turnkeeper.core.record.ids import Route
-from turnkeeper.core.record.message import Errand, Message, unreadable_message
+from turnkeeper.core.record.ids import Route, chat_of
+from turnkeeper.core.record.message import Errand, Message, Refusal, unreadable_message
 from turnkeeper.core.record.quotes import Quoted, QuoteKind
-from turnkeeper.core.record.timeline import OPEN, Entry, Happening, Label, Outcome, current_outcome
+from turnkeeper.core.record.replies import Part
+from turnkeeper.core.record.timeline import (
+    OPEN,
+    RETRIABLE,
+    Entry,
+    Happening,
+    Label,
+    Outcome,
+    current_outcome,
+)
 from turnkeeper.engine.receive.changes import MOOT_DELETION, MOOT_EDIT
+from turnkeeper.operator.waits import Wait
 from turnkeeper.ports.store import MessageRecord, Store
 
 Kind: TypeAlias = Literal["message", "press", "edit", "deletion"]
@@ -50,7 +59,7 @@ _ACTIONS = {
     "attach": "re-attached to the agent's work",
     "ask_later": "could not reach the agent, and waited",
     "park": "decided to park it",
-    "stop": "found a /stop or /new waiting",
+    "stop": "found a stop or a /new waiting",
     "refuse": "found the sender no longer allowed",
 }
 
@@ -92,6 +101,19 @@ class QuotedMaterial(BaseModel):
     attachments: list[str]
 
 
+class AttemptTokens(BaseModel):
+    attempt: int = Field(description="A retry counts from 1 again")
+    input: int = 0
+    output: int = 0
+    is_repeat: bool = Field(description="It followed a cut, a failure or a retry")
+
+
+class Tokens(BaseModel):
+    input: int
+    output: int
+    attempts: list[AttemptTokens]
+
+
 class MessageReport(BaseModel):
     key: str = Field(description="Names the message in every adapter, chat and bot")
     adapter: str
@@ -118,6 +140,14 @@ class MessageReport(BaseModel):
         default=None, description="The label of the agent's button, once its turn has opened"
     )
     quoted: list[QuotedMaterial] = Field(default=[], description="What it came with")
+    user_name: str | None = None
+    ended_at: float | None = None
+    tokens: Tokens | None = Field(default=None, description="As far as the agent reported them")
+    waiting: Wait | None = Field(default=None, description="Why an open message is still open")
+    can_retry: bool = False
+    can_stop: bool = Field(default=False, description="To stop an unanswered one dismisses it")
+    is_retry_queued: bool = False
+    is_dismissed: bool = False
 
     @property
     def is_change(self) -> bool:
@@ -132,13 +162,13 @@ def stored_message(record: MessageRecord) -> Message:
     try:
         return codec.decode_message(record.body)
     except (codec.Damaged, codec.NewerFormat):
-        adapter, _, chat, _ = map(unquote, record.key.split("/"))
-        return unreadable_message(record.key, Route(adapter, chat))
+        return unreadable_message(record.key, Route(*chat_of(record.key)))
 
 
 def report(record: MessageRecord) -> MessageReport:
     message, entries = stored_message(record), codec.decode_timeline(record.entries)
     closing = current_outcome(entries)
+    is_dismissed = was_dismissed(entries)
     chose = _latest(entries, Happening.CHOSE)
     text = (chose or "") if message.choice else message.text
     found = MessageReport(
@@ -161,10 +191,58 @@ def report(record: MessageRecord) -> MessageReport:
         edited_text=_latest(entries, Happening.EDITED),
         chose=chose,
         quoted=[_quoted(message, each) for each in message.quotes],
+        user_name=message.user_name,
+        ended_at=closing.at if closing else None,
+        tokens=_tokens(entries),
+        can_retry=obstacle_to_retry(message, entries) is None,
+        can_stop=not is_dismissed and (closing is None or closing.outcome in RETRIABLE),
+        is_dismissed=is_dismissed,
     )
     if kind := _CHANGES.get(message.errand) or (closing and _MOOT.get(closing.detail)):
         _as_change(found, kind, message)
     return found
+
+
+def obstacle_to_retry(message: Message, entries: Sequence[Entry]) -> str | None:
+    closing = current_outcome(entries)
+    if closing is None or closing.outcome not in RETRIABLE:
+        state = closing.outcome if closing else "still open"
+        return f"it is {state}, not parked, failed or undeliverable"
+    if message.refusal is Refusal.UNREADABLE:
+        return "its stored record cannot be read"
+    if message.update and message.update.expires_at:
+        return "the platform's deadline for it has passed; its sender must try again"
+    if closing.outcome is Outcome.UNDELIVERABLE and not stored_answer(entries):
+        return "its answer is not stored"
+    return None
+
+
+def stored_answer(entries: Sequence[Entry]) -> tuple[Part, ...]:
+    answers = [each.reply for each in entries if each.reply and each.reply.kind == "answer"]
+    return answers[-1].parts if answers else ()
+
+
+def was_dismissed(entries: Sequence[Entry]) -> bool:
+    ends = (Happening.CLOSED, Happening.RETRIED, Happening.DISMISSED)
+    return [it.event for it in entries if it.event in ends][-1:] == [Happening.DISMISSED]
+
+
+def _tokens(entries: Sequence[Entry]) -> Tokens | None:
+    attempts: dict[tuple[int, int], AttemptTokens] = {}
+    retries = 0
+    for entry in entries:
+        retries += entry.event is Happening.RETRIED
+        if entry.tokens:
+            number = entry.attempt or 1
+            unspent = AttemptTokens(attempt=number, is_repeat=retries > 0 or number > 1)
+            spent = attempts.setdefault((retries, number), unspent)
+            spent.input += entry.tokens[0]
+            spent.output += entry.tokens[1]
+    if not (each := list(attempts.values())):
+        return None
+    return Tokens(
+        input=sum(it.input for it in each), output=sum(it.output for it in each), attempts=each
+    )
 
 
 def _latest(entries: Sequence[Entry], event: Happening) -> str | None:
@@ -184,7 +262,7 @@ def _quoted(message: Message, quote: Quoted) -> QuotedMaterial:
 
 
 def _as_change(found: MessageReport, kind: Kind, change: Message) -> None:
-    found.kind, found.about = kind, change.about
+    found.kind, found.about, found.can_stop = kind, change.about, False
     found.text = change.carried[0].text if change.carried else ""
     if change.errand is None:
         found.explanation = "it changed nothing, since its message was not waiting to run"
@@ -213,38 +291,6 @@ async def with_steps(store: Store, record: MessageRecord) -> MessageReport:
         if it.kind != "state"
     ]
     return found
-
-
-async def search(store: Store, query: str, limit: int) -> Sequence[MessageRecord]:
-    """By key; or by message, chat or user id, newest first. "chat:7" asks for one kind only."""
-    if record := await store.message(query):
-        return [record]
-    tags = [f"{kind}:{query}" for kind in ("id", "chat", "user")]
-    if query.startswith(("id:", "chat:", "user:")):
-        tags.append(query)
-    found = {record.key: record for tag in tags for record in await _find(store, tag, limit)}
-    newest = sorted(found.values(), key=lambda each: stored_message(each).received_at, reverse=True)
-    return newest[:limit]
-
-
-async def _find(store: Store, tag: str, limit: int) -> Sequence[MessageRecord]:
-    if tag.startswith("id:"):
-        return await store.find(tag, limit)
-    depth = limit
-    while True:
-        found = await store.find(tag, depth)
-        shown = [record for record in found if not _is_spent_errand(record)]
-        if len(shown) >= limit or len(found) < depth:
-            return shown[:limit]
-        depth *= 2
-
-
-def _is_spent_errand(record: MessageRecord) -> bool:
-    """A retry, an edit or the like that has been acted on is told in its message's timeline."""
-    if stored_message(record).errand is None:
-        return False
-    closing = current_outcome(codec.decode_timeline(record.entries))
-    return closing is not None and closing.outcome is Outcome.HANDLED
 
 
 def _step(entry: Entry) -> Step:
@@ -287,6 +333,7 @@ def _summary(entry: Entry) -> str:
         Happening.NOTIFIED: "notice stored",
         Happening.SENT: f"the platform took a part of the {entry.reason}",
         Happening.SEND_FAILED: f"a send failed: {entry.reason} ({entry.action})",
+        Happening.DISMISSED: "the operator took it off the list of the unanswered",
         Happening.CLOSED: f"{entry.outcome}: {_REFUSALS.get(entry.reason, entry.reason)}",
     }
     return wording.get(entry.event, entry.reason)

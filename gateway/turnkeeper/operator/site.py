@@ -1,6 +1,7 @@
 """Where a gateway keeps its data and listens: all that is needed to look at it from outside."""
 
 import asyncio
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import aiohttp
 from turnkeeper.config import Config
 from turnkeeper.config.store_url import StoreUrl
 from turnkeeper.engine.replica.state_dir import StateDir
+from turnkeeper.operator.waits import Waits
 from turnkeeper.ports.web import BadInput, parse_json, read_body
 from turnkeeper.store import database_path
 
@@ -47,6 +49,11 @@ class Site:
             return f"SQLite in {self.database.relative_to(here) if is_near else self.database}"
         url = StoreUrl.parse(self.config.store)
         return f"Redis at {', '.join(_address(*each) for each in url.addresses) or url.name}"
+
+    @property
+    def waits(self) -> Waits:
+        turns, max_age = self.config.turns, self.config.recovery.max_age
+        return Waits(turns.idle_timeout, turns.work_timeout, max_age, time.time())
 
     @property
     def url(self) -> str:

@@ -7,6 +7,7 @@ from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 from typing import Any
 
 from aiohttp import web
@@ -14,14 +15,17 @@ from pydantic import BaseModel, ValidationError
 
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.metrics import SLICE, SLICES
-from turnkeeper.operator import reports
+from turnkeeper.operator import chats, lookup, unanswered
 from turnkeeper.operator.actions import Operator
+from turnkeeper.operator.unanswered import Causes, Place, Selection
+from turnkeeper.operator.waits import Waits
 from turnkeeper.ports.web import BadInput, json_response, parse_request, read_body
 from turnkeeper.server import models
 
 
 class Admin:
     def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._context = engine.context
         self._operator = Operator(engine)
 
@@ -34,24 +38,73 @@ class Admin:
         arguments = (body.route, _key(body), body.text, body.files, body.ends_work)
         return _stored(await self._operator.start_turn(*arguments))
 
-    async def retry(self, body: models.Retry) -> models.Stored:
-        """Run a parked or failed turn again, or send an undeliverable answer again."""
+    async def retry(self, body: models.Retry) -> models.Stored | models.RetriedBatch:
+        """Run parked or failed turns again, or send undeliverable answers again."""
+        if body.all and body.key is None:
+            return await self._retry_batch(body)
+        if body.key is None or body.model_dump(exclude_defaults=True).keys() != {"key"}:
+            raise BadInput('give either "key", or "all": true and any filter')
         return _stored(await self._operator.retry(body.key))
+
+    async def _retry_batch(self, body: models.Retry) -> models.RetriedBatch:
+        store, start = self._context.store, Place(body.since or 0)
+        until = inf if body.until is None else body.until
+        wanted = Selection(start, until, body.adapter, body.state, body.reason)
+        if body.after:
+            after, until = _cursor(body.after)
+            wanted = wanted._replace(after=after, until=until)
+        else:
+            wanted = await unanswered.as_of_now(store, wanted)
+        done = models.RetriedBatch(until=wanted.until, next=None)
+        if body.dry_run:
+            done.matched = await unanswered.count(store, wanted)
+            return done
+        found, last = await unanswered.batch(store, wanted)
+        await self._operator.retry_each(found, done)
+        done.next = json.dumps([last, wanted.until]) if last else None
+        return done
+
+    async def stop(self, body: models.Stop) -> models.Stopped:
+        """End an open turn and tell its sender, or dismiss an unanswered one."""
+        action, is_new = await self._operator.stop(body.key)
+        return models.Stopped(**dict(_stored((body.key, is_new))), action=action)
 
     async def messages(self, query: models.MessageQuery) -> models.MessagePage:
         """Find messages, with their timelines and outcomes."""
-        store, end = self._context.store, query.offset + query.limit
+        store, end, total = self._context.store, query.offset + query.limit, None
         if query.q and not query.state:
-            found = (await reports.search(store, query.q, end + 1))[query.offset :]
-        elif query.state and not query.q:
+            found = (await lookup.search(store, query.q, end + 1, query.outcome))[query.offset :]
+        elif query.state and not (query.q or query.outcome):
             found = await store.labelled(query.state, query.limit + 1, query.offset)
+            total = (await store.tally([query.state.value]))[query.state].count
         else:
-            raise BadInput('give either "q" or "state"')
+            raise BadInput('give either "q" or "state"; "outcome" goes with "q"')
         page = found[: query.limit]
-        items = [
-            await reports.with_steps(store, it) if query.q else reports.report(it) for it in page
-        ]
-        return models.MessagePage(items=items, next_offset=end if len(found) > len(page) else None)
+        items = await lookup.explained(store, page, self._waits(), steps=bool(query.q))
+        next_offset = _next(query, len(found) > len(page))
+        return models.MessagePage(items=items, next_offset=next_offset, total=total)
+
+    def _waits(self) -> Waits:
+        # These limits are the same for every adapter.
+        policy = next(iter(self._engine.channels.values())).policy
+        now = self._context.replica.clock.now()
+        return Waits(policy.idle_timeout, policy.work_timeout, policy.max_age, now)
+
+    async def causes(self, _: models.Input) -> Causes:
+        """The messages that went unanswered, grouped by cause."""
+        return await unanswered.causes(self._context.store)
+
+    async def chats(self, query: models.ChatQuery) -> models.ChatPage:
+        """List chats, the latest first."""
+        store = self._context.store
+        items, has_more = await chats.latest_chats(store, query.adapter, query.limit, query.offset)
+        return models.ChatPage(items=items, next_offset=_next(query, has_more))
+
+    async def transcript(self, query: models.TranscriptQuery) -> models.Transcript:
+        """What was said in a chat, from its latest messages back."""
+        place = (query.adapter, query.chat, query.limit, query.offset)
+        items, has_more = await chats.transcript_page(self._context.store, *place)
+        return models.Transcript(items=items, next_offset=_next(query, has_more))
 
     async def forget(self, chat: models.Chat) -> models.Erased:
         """Erase a chat's sessions, history, messages and files."""
@@ -82,6 +135,18 @@ class Admin:
         return models.Activity(interval=SLICE, samples=samples)
 
 
+def _next(query: models.Paged, has_more: bool) -> int | None:
+    return query.offset + query.limit if has_more else None
+
+
+def _cursor(text: str) -> tuple[Place, float]:
+    try:
+        (at, key), until = models.CURSOR.validate_json(text)
+    except ValidationError:
+        raise BadInput('after: give the "next" of an earlier answer') from None
+    return Place(at, key), until
+
+
 def _key(body: models.NewMessage) -> str:
     if body.idempotency_key is None:
         raise BadInput('give an "idempotency_key", or an Idempotency-Key header')
@@ -101,13 +166,20 @@ class Operation:
     takes: type[BaseModel]
     """The body of a POST, and otherwise the query."""
     gives: type[BaseModel]
+    or_gives: type[BaseModel] | None = None
 
 
 OPERATIONS = (
     Operation("POST", "/v1/messages", Admin.send, models.NewMessage, models.Stored),
     Operation("POST", "/v1/turns", Admin.start_turn, models.NewTurn, models.Stored),
-    Operation("POST", "/v1/retries", Admin.retry, models.Retry, models.Stored),
+    Operation("POST", "/v1/retries", Admin.retry, models.Retry, models.Stored, models.RetriedBatch),
+    Operation("POST", "/v1/stops", Admin.stop, models.Stop, models.Stopped),
     Operation("GET", "/v1/messages", Admin.messages, models.MessageQuery, models.MessagePage),
+    Operation("GET", "/v1/unanswered", Admin.causes, models.Input, Causes),
+    Operation("GET", "/v1/chats", Admin.chats, models.ChatQuery, models.ChatPage),
+    Operation(
+        "GET", "/v1/transcripts", Admin.transcript, models.TranscriptQuery, models.Transcript
+    ),
     Operation("DELETE", "/v1/chats", Admin.forget, models.Chat, models.Erased),
     Operation("GET", "/v1/set-aside", Admin.set_aside, models.Input, models.SetAside),
     Operation("GET", "/v1/activity", Admin.activity, models.Input, models.Activity),

@@ -13,7 +13,8 @@ _SCHEMAS = "#/components/schemas/"
 
 
 def document() -> dict[str, Any]:
-    used = [model for each in OPERATIONS for model in (each.takes, each.gives, models.Problem)]
+    named = [(each.takes, each.gives, each.or_gives, models.Problem) for each in OPERATIONS]
+    used = [model for each in named for model in each if model]
     _, definitions = models_json_schema(
         [(model, "validation") for model in dict.fromkeys(used)], ref_template=_SCHEMAS + "{model}"
     )
@@ -35,9 +36,10 @@ def document() -> dict[str, Any]:
 
 
 def _operation(operation: Operation, takes: dict[str, Any]) -> dict[str, Any]:
-    responses = {"200": {"description": "Done", **_json(operation.gives)}}
-    if operation.gives is models.Stored:
-        responses["200"]["description"] = "It was stored before"
+    responses = {"200": {"description": "Done", **_json(operation.gives, operation.or_gives)}}
+    if issubclass(operation.gives, models.Stored):
+        batch = ", or a batch is done" if operation.or_gives else ""
+        responses["200"]["description"] = f"It was stored before{batch}"
         responses["202"] = {"description": "Stored", **_json(operation.gives)}
     responses["default"] = {"description": "Refused", **_json(models.Problem)}
     described: dict[str, Any] = {
@@ -60,5 +62,7 @@ def _operation(operation: Operation, takes: dict[str, Any]) -> dict[str, Any]:
     return described
 
 
-def _json(model: type[BaseModel]) -> dict[str, Any]:
-    return {"content": {"application/json": {"schema": {"$ref": _SCHEMAS + model.__name__}}}}
+def _json(*either: type[BaseModel] | None) -> dict[str, Any]:
+    schemas = [{"$ref": _SCHEMAS + model.__name__} for model in either if model]
+    schema = schemas[0] if len(schemas) == 1 else {"anyOf": schemas}
+    return {"content": {"application/json": {"schema": schema}}}

@@ -1,9 +1,6 @@
 """`turnkeeper forget`: erase what the gateway holds about a chat."""
 
 import asyncio
-from typing import Annotated
-
-import typer
 
 from turnkeeper.cli import display
 from turnkeeper.cli.access import acting, find_site, require_store
@@ -13,22 +10,23 @@ from turnkeeper.cli.terminal import (
     ChatArgument,
     Failure,
     JsonOption,
+    YesOption,
+    confirmed,
     print_json,
-    printable,
 )
 
 
 def forget(
     adapter: AdapterArgument,
     chat: ChatArgument,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: YesOption = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
     store: StoreOption = None,
 ) -> None:
     """Erase a chat's messages, history and files from the store."""
     require_store(find_site(config, store))
-    if not yes and not _confirmed(f"Erase chat {chat} on {adapter}, for good?"):
+    if not yes and not confirmed(f"Erase chat {chat} on {adapter}, for good?"):
         raise Failure("nothing was erased; --yes skips the question")
 
     async def erase() -> int:
@@ -45,11 +43,3 @@ def forget(
         display.new_console().print("  The platform and the agent keep their own copies.")
     else:
         display.say("none", f"The store held no message of chat {chat} on {adapter}.")
-
-
-def _confirmed(question: str) -> bool:
-    try:
-        return typer.confirm(printable(question), err=True)
-    except typer.Abort:
-        typer.echo(err=True)
-        return False

@@ -16,6 +16,12 @@ def _is_plain(field: str) -> bool:
     return field.isascii() and field.isalnum()
 
 
+def chat_of(message_key: str) -> tuple[str, str]:
+    """The adapter and the chat."""
+    adapter, _, chat, _ = message_key.split("/")
+    return unquote(adapter), unquote(chat)
+
+
 def derive_id(*fields: object) -> str:
     """Twenty hex digits that depend on `fields` alone: short enough for any platform's nonce."""
     return blake2b(repr(fields).encode(), digest_size=10).hexdigest()

@@ -5,7 +5,7 @@ from turnkeeper.core.record import phases
 from turnkeeper.core.record.ids import derive_id
 from turnkeeper.core.record.message import Command, Errand, Message, Refusal
 from turnkeeper.core.record.timeline import Happening, Label, Outcome
-from turnkeeper.core.rules import approvals, backdrop, choices, outbox, shelf, sight, turns
+from turnkeeper.core.rules import approvals, backdrop, choices, outbox, shelf, sight, stops, turns
 from turnkeeper.core.rules.draft import Draft
 from turnkeeper.core.text.notices import rough_duration
 from turnkeeper.core.text.prompts import is_blank
@@ -29,7 +29,7 @@ def act_or_queue(draft: Draft, message: Message, waiting: list[Message]) -> None
         _help(draft, message)
     elif message.command is Command.RETRY and _is_in_vain(draft, message):
         retry(draft, message)
-    elif not (message.errand and _run_errand(draft, message)):
+    elif not (message.errand and _run_errand(draft, message, waiting)):
         waiting.append(message)
 
 
@@ -51,12 +51,18 @@ def _press(draft: Draft, press: Message, waiting: list[Message]) -> None:
     draft.close([press.key], Outcome.REFUSED, "its button is no longer kept")
 
 
-def _run_errand(draft: Draft, message: Message) -> bool:
+def _run_errand(draft: Draft, message: Message, waiting: list[Message]) -> bool:
     if message.errand is Errand.BOUNCE and message.about:
         outbox.bounce(draft, message.about, message.text)
         _close(draft, message)
-    elif message.carried and message.carried[-1].key in draft.session().open_keys:
+    elif message.errand is Errand.STOP and message.about:
+        stops.stop(draft, message.about, waiting)
+        _close(draft, message)
+    elif any(each.key in draft.session().open_keys for each in message.carried):
         _close(draft, message)  # Somebody else's retry got there first.
+    elif message.errand is Errand.DISMISS:
+        stops.dismiss(draft, [each.key for each in message.carried], waiting)
+        _close(draft, message)
     elif message.errand is Errand.SEND and len(draft.outbox) < outbox.MAX_BACKLOG:
         _send(draft, message)
     else:
@@ -91,17 +97,21 @@ def retry(draft: Draft, request: Message) -> None:
 
 def _send(draft: Draft, errand: Message) -> None:
     key = errand.about or errand.key
+    others = [each.key for each in errand.carried]
     if errand.about:
         _close(draft, errand)
-        draft.journal([key], Happening.RETRIED)
+        draft.journal([*others, key], Happening.RETRIED)
     else:
         draft.consume([errand])
         backdrop.note_send(draft, errand)
-    outbox.add_answer(draft, errand.parts, (key,))
+    outbox.add_answer(draft, errand.parts, (*others, key))
+    draft.effects += [Relabel(other, None) for other in others]
     draft.effects.append(Relabel(key, Label.DELIVERING))
 
 
 def stops_turn(draft: Draft, message: Message) -> bool:
+    if message.errand is Errand.STOP:
+        return message.about in draft.turn.keys
     return (
         message.command in (Command.STOP, Command.NEW)
         and draft.policy.allows(message)

@@ -138,6 +138,20 @@ def bounce(draft: Draft, key: str, reason: str) -> None:
     draft.outbox = marked
 
 
+def withdraw(draft: Draft, key: str) -> tuple[str, ...]:
+    """Drop what is left of a message's answer, and say so. Returns the keys that it was for."""
+    answer = next((it for it in draft.outbox if it.kind == "answer" and key in it.about), None)
+    if answer is None:
+        return ()
+    draft.outbox = tuple([each for each in draft.outbox if each is not answer])
+    if preview := answer.parts[0].replaces:
+        delete_later(draft, preview, answer.about)
+    text = draft.policy.in_language(answer.language).notices["stopped_by_operator"]
+    notice = _notice(draft, answer.about, answer.parts[0].reply_to, text, answer.language)
+    draft.outbox = (*draft.outbox, notice)
+    return answer.about
+
+
 def mark_next_send(draft: Draft) -> None:
     if draft.outbox[0].kind == "preview" and not draft.outbox[0].sending:
         draft.outbox = tuple(sorted(draft.outbox, key=lambda each: each.kind == "preview"))

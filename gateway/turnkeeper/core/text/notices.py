@@ -63,6 +63,7 @@ DEFAULT_NOTICES: Mapping[str, str] = {
     "command_only": "I took that as /{command}. If the rest was for the agent, send it by itself.",
     "stopped": "Stopped.",
     "stopped_with_work": "Stopped. Background work may still be running; ask the agent to end it.",
+    "stopped_by_operator": "My operator stopped this. Send it again if you still need an answer.",
     "nothing_to_stop": "Nothing is running.",
     "new": "Started a fresh conversation.",
     "retrying": "Trying that again.",

@@ -8,7 +8,8 @@ import pytest
 from tests.unit.engine.clock import settle
 from turnkeeper.engine import pairing
 from turnkeeper.engine.receive import intake
-from turnkeeper.operator.reports import report, search
+from turnkeeper.operator.lookup import search
+from turnkeeper.operator.reports import report
 
 PAIRING = {"chat": {"allow": ["ann"], "pairing": True}}
 
