@@ -80,6 +80,10 @@ class Progressed(TurnEvent, frozen=True):
     handle: str | None = None
 
 
+class Unrefused(TurnEvent, frozen=True):
+    """The call has lasted longer than the agent takes to refuse one. It is no sign of progress."""
+
+
 class Lasts(TurnEvent, frozen=True):
     """The agent has said whether its work goes on without us, which is no sign of progress."""
 

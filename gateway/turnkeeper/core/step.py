@@ -24,6 +24,7 @@ from turnkeeper.core.events import (
     TimedOut,
     TurnEvent,
     Unavailable,
+    Unrefused,
     WorkChanged,
     WorkLost,
 )
@@ -46,6 +47,8 @@ from turnkeeper.core.rules import (
 )
 from turnkeeper.core.rules.draft import Draft, State, World
 
+_OF_A_TAKEN_CALL = (Unrefused, Progressed, Stepped, Asked, WorkChanged, Answered, Failed, TimedOut)
+
 
 def new_session(route: Route, now: float) -> Session:
     backdrop = None if route.thread is None else Backdrop(joined_at="")
@@ -65,6 +68,8 @@ def step(state: State, event: Event, world: World) -> tuple[State, list[Effect]]
 def _react(draft: Draft, event: Event) -> None:
     if isinstance(event, TurnEvent):
         if draft.has_turn and _is_current(event, draft.turn):
+            if draft.turn.is_unlisted and isinstance(event, _OF_A_TAKEN_CALL):
+                turns.list_call(draft, is_presumed=isinstance(event, Unrefused))
             _on_turn_event(draft, event)
     elif isinstance(event, Sent):
         outbox.on_sent(draft, event)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from math import inf
 
 from turnkeeper.engine.replica.clock import steady
+from turnkeeper.engine.replica.tasks import wait_for_event
 from turnkeeper.ports.lifecycle import Checks
 
 RETRIED_WITHIN = 60
@@ -13,6 +14,7 @@ RETRIED_WITHIN = 60
 FADES_AFTER = 900
 _FAILURES_THAT_TELL = 3
 _EXCUSE_LASTS = 60
+_LEAST_PATIENCE = 2
 _FIRST_PROBE_AFTER = 1
 _PROBE_INTERVAL = 10
 _PROBE_DEADLINE = 20
@@ -27,6 +29,9 @@ class Trouble:
         self.since: float | None = None
         self.is_confirmed = False
         """A probe has failed too."""
+        self.may_be_over = asyncio.Event()
+        self.patience: float = _LEAST_PATIENCE
+        """Work that has lasted this long will hardly be refused any more."""
         self._reason = ""
         self._until = -inf
         self._is_out = False
@@ -42,9 +47,25 @@ class Trouble:
         tells = self._is_out or len(self._failed) >= _FAILURES_THAT_TELL
         return self._reason if tells and steady() < self._until else None
 
+    @property
+    def is_outage(self) -> bool:
+        return self._is_out
+
     def is_out(self, chat: str, reason: str, lasts: float = inf) -> None:
         """It is out of reach, or says that it cannot serve. Once is enough."""
         self._is_out |= self._note(chat, reason, lasts)
+
+    def refused(self, chat: str, reason: str, after: float) -> None:
+        """It turned work away, which took it `after` seconds."""
+        self.is_out(chat, reason)
+        self.patience = max(self.patience, 2 * after)
+
+    def has_not_refused(self, since: float) -> None:
+        """Work has outlasted `patience`. Where a probe has failed, that is asked instead."""
+        if self.is_confirmed:
+            self.may_be_over.set()
+        elif self.last_failure < since:
+            self.was_reached()
 
     def failed(self, chat: str, work: str, reason: str, lasts: float = inf) -> None:
         """It failed at one piece of work, which may be that work's own fault."""
@@ -84,6 +105,7 @@ class Trouble:
         self.is_suspected.clear()
         self._is_out = self.is_confirmed = False
         self._failed, self._only_chat, self.since = set(), None, None
+        self.patience = _LEAST_PATIENCE
 
 
 async def keep_probing(agent: Checks, trouble: Trouble) -> None:
@@ -92,13 +114,14 @@ async def keep_probing(agent: Checks, trouble: Trouble) -> None:
         await trouble.is_suspected.wait()
         await asyncio.sleep(_FIRST_PROBE_AFTER)
         while trouble.is_suspected.is_set():
+            trouble.may_be_over.clear()
             if not await _passes(agent):
                 trouble.confirm()
             # A probe that passed all along, while turns failed, proves little by passing again.
             elif trouble.is_confirmed or steady() - trouble.last_failure >= FADES_AFTER:
                 trouble.clear()
                 break
-            await asyncio.sleep(_PROBE_INTERVAL)
+            await wait_for_event(trouble.may_be_over, _PROBE_INTERVAL)
 
 
 async def _passes(agent: Checks) -> bool:

@@ -17,6 +17,7 @@ from turnkeeper import (
     ChatClosed,
     Rejected,
     RemoteFile,
+    Silent,
     Text,
     Tool,
     Traits,
@@ -97,6 +98,100 @@ async def test_an_outage_ends_when_the_agent_takes_the_turn(rig, agent):
     await passes(1)
     await agent.call.emits(Text("at last"))
     assert await rig.problems() == {}
+
+
+async def calls_listed(rig, message):
+    timeline = (await rig.why(message)).timeline
+    return [it.event for it in timeline if it.event in ("dispatched", "deferred")]
+
+
+async def next_call(agent):
+    before = len(agent.calls)
+    while len(agent.calls) == before:
+        await passes(0.1)
+
+
+async def refused_by_the_agent(rig, times, **settings):
+    """A message whose call after those refusals has just begun."""
+    await rig.start(**settings)
+    rig.agent.refusals += [AgentUnavailable("HTTP 503")] * times
+    message = await rig.say()
+    while len(rig.agent.calls) <= times:
+        await next_call(rig.agent)
+    return message
+
+
+@pytest.mark.parametrize("refusals", [1, 3, 12])
+@pytest.mark.parametrize(("output", "within"), [([], 2), ([Alive()], 2), ([Text("so")], 0)])
+async def test_timeline_and_health_show_that_the_turn_was_taken(rig, refusals, output, within):
+    message = await refused_by_the_agent(rig, refusals)
+    assert await rig.problems() == {AGENT: "HTTP 503"}
+
+    await rig.agent.call.emits(*output)
+    await passes(within)
+    listed = [*["dispatched", "deferred"] * min(refusals, 3), "dispatched"]
+    assert (await calls_listed(rig, message), await rig.problems()) == (listed, {})
+
+    await rig.agent.call.answers()
+    assert await calls_listed(rig, message) == listed
+
+
+async def test_an_answer_that_comes_at_once_after_an_outage_has_its_attempt_listed(rig, agent):
+    message = await refused_by_the_agent(rig, 5)
+    await agent.call.emits(Silent(), None)
+    assert (await calls_listed(rig, message))[-1] == "dispatched"
+
+
+async def test_slow_refusals_never_pass_for_work(rig, agent):
+    await rig.start()
+    message = await rig.say()
+    for number in range(10):
+        for _ in range(4):
+            await passes(5)
+            assert not number or AGENT in await rig.problems()
+        await agent.call.emits(AgentUnavailable("HTTP 504"))
+        await next_call(agent)
+    assert await calls_listed(rig, message) == ["dispatched", "deferred"] * 3
+
+
+async def test_wrong_guesses_are_taken_back_and_become_rare(rig, agent):
+    message = await refused_by_the_agent(rig, 3)
+    for _ in range(15):
+        await passes(10)
+        await agent.call.emits(AgentUnavailable("HTTP 504"))
+        rig.replica.gateway._engine.agents["default"].answering.clear()  # As on another replica.
+        await next_call(agent)
+    assert await calls_listed(rig, message) == ["dispatched", "deferred"] * 6
+
+
+async def test_a_guess_does_not_keep_a_turn_past_max_age(rig, agent):
+    message = await refused_by_the_agent(rig, 3, recovery={"max_age": 30})
+    await passes(30)
+    await agent.call.emits(AgentUnavailable("HTTP 504"))
+    assert await rig.outcome(message) == "parked"
+
+
+async def test_a_silent_call_does_not_hide_that_later_ones_are_refused(rig, agent):
+    await refused_by_the_agent(rig, 3)
+    agent.refusals += [AgentUnavailable("HTTP 429", retry_after=60)]
+    await rig.say(chat="other")
+    await passes(5)
+    assert await rig.problems() == {AGENT: "HTTP 429"}
+
+
+async def test_an_outage_is_back_when_the_silence_turns_out_to_be_a_hang(rig):
+    await refused_by_the_agent(rig, 3, turns=BRIEF)
+    await passes(5)
+    assert "no sign of life" in (await rig.problems())[AGENT]
+
+
+@pytest.mark.parametrize("failure", [None, AgentUnavailable("HTTP 503")])
+async def test_after_a_failed_probe_it_is_the_probe_that_judges_a_silent_call(rig, agent, failure):
+    agent.abilities, agent.check_failure = [Checking], AgentUnavailable("HTTP 503")
+    await refused_by_the_agent(rig, 3)
+    agent.check_failure, checks = failure, agent.checks
+    await passes(2.1)
+    assert (bool(await rig.problems()), agent.checks) == (bool(failure), checks + 1)
 
 
 async def test_one_chat_that_always_fails_is_not_the_agents_trouble(rig):

@@ -117,9 +117,11 @@ def opened(
     )
 
 
-def marked(turn: Turn) -> Turn:
+def marked(turn: Turn, *, is_unlisted: bool = False) -> Turn:
     phase = advance(turn.phase, Trigger.MARK if turn.cause is None else Trigger.RECOVER)
-    return replace(turn, phase=phase, call=turn.call + 1, attempt=turn.attempt + 1)
+    return replace(
+        turn, phase=phase, call=turn.call + 1, attempt=turn.attempt + 1, is_unlisted=is_unlisted
+    )
 
 
 def resumed(turn: Turn, mode: Mode) -> Turn:
@@ -209,6 +211,10 @@ def active(turn: Turn, at: float) -> Turn:
 
 def lively(turn: Turn, now: float) -> Turn:
     return replace(turn, active_at=now, deferrals=0)
+
+
+def listed(turn: Turn, *, is_presumed: bool) -> Turn:
+    return replace(turn, is_unlisted=False, presumed=turn.presumed + is_presumed)
 
 
 def lasting(turn: Turn, *, attachable: bool) -> Turn:

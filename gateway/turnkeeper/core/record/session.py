@@ -138,6 +138,10 @@ class Turn(Struct, frozen=True, kw_only=True, omit_defaults=True):
     errors: int = 0
     deferrals: int = 0
     """Calls in a row that found the agent unavailable."""
+    is_unlisted: bool = False
+    """So many did that the timeline leaves this call out, unless the agent takes it."""
+    presumed: int = 0
+    """How many such calls were listed only because no refusal had come yet."""
     committed: bool = False
     """The agent has said that it keeps the prompt."""
     handle: str | None = None

@@ -25,7 +25,7 @@ from turnkeeper.core.record.replies import Button
 from turnkeeper.core.record.session import Checkpointed, HistoryEntry, Turn
 from turnkeeper.core.record.timeline import Happening, Label, Outcome
 from turnkeeper.core.rules import backdrop, cancels, choices, outbox, shelf, steps
-from turnkeeper.core.rules.draft import Draft
+from turnkeeper.core.rules.draft import JOURNALLED_REPEATS, Draft
 from turnkeeper.core.text import prompts, quoting
 from turnkeeper.core.text.parts import make_parts
 from turnkeeper.core.text.prompts import is_blank
@@ -104,7 +104,7 @@ def mark(draft: Draft, event: Ready) -> None:
     if update and not draft.policy.has_bots and (update.is_quiet or update.expires_at):
         fail(draft, "expired", "it was for a bot, whose place another kind of agent has taken")
         return
-    draft.turn = phases.marked(draft.turn)
+    draft.turn = phases.marked(draft.turn, is_unlisted=turn.deferrals >= JOURNALLED_REPEATS)
     draft.journal_turn(
         Happening.DISPATCHED, attempt=turn.attempt + 1, reason=turn.agent, cause=turn.cause
     )
@@ -112,6 +112,13 @@ def mark(draft: Draft, event: Ready) -> None:
         label(draft, Label.IN_FLIGHT)
     if event.messages and (gone := gone_values(draft.turn.attachments)):
         tell_once(draft, "files_gone", (), **gone)
+
+
+def list_call(draft: Draft, *, is_presumed: bool) -> None:
+    """The agent has taken a call that the timeline had left out, as one more of a long wait."""
+    turn = draft.turn
+    draft.journal(turn.keys, Happening.DISPATCHED, attempt=turn.attempt, reason=turn.agent)
+    draft.turn = phases.listed(turn, is_presumed=is_presumed)
 
 
 def gone_values(files: Sequence[Attachment]) -> dict[str, str]:
@@ -211,7 +218,8 @@ def defer(draft: Draft, event: Unavailable) -> None:
         # It has been waiting for this agent since it was written, so the queue is parked together.
         draft.turn = phases.active(draft.turn, draft.turn.lead.received_at)
     turn = draft.turn
-    draft.journal_turn(Happening.DEFERRED, reason=event.reason)
+    if not turn.is_unlisted:
+        draft.journal(turn.keys, Happening.DEFERRED, reason=event.reason)
     wait = max(event.retry_after or 0, draft.backoff(turn.deferrals, MAX_AGENT_BACKOFF))
     deadline = (turn.active_at or draft.now) + draft.policy.max_age
     draft.turn = phases.deferred(turn, min(draft.now + wait, deadline), taken=event.taken)

@@ -22,6 +22,7 @@ from turnkeeper.core.events import (
     TimedOut,
     TurnEvent,
     Unavailable,
+    Unrefused,
     WorkChanged,
 )
 from turnkeeper.core.record.session import Cause, Phase, Turn
@@ -81,6 +82,8 @@ class Call:
         self._steps: Steps | None = None
         self._may_be_gone = turn.attachable
         """It is to attach, and has yet to hear of the work."""
+        self._follows_outage = turn.is_unlisted or line.answering.is_outage
+        """And the agent has yet to show that it is back."""
         self._began = self._output_at = steady()
         self._request: TurnRequest | None = None
         self._quiet_since: float | None = None
@@ -115,7 +118,9 @@ class Call:
                 trouble.was_reached()
                 trouble.failed(chat, chat, end.reason)
             case Unavailable(is_platform=False):
-                trouble.is_out(chat, end.reason)
+                trouble.refused(chat, end.reason, steady() - self._output_at)
+            case TimedOut() if self._follows_outage:  # Its silence was no work after all.
+                trouble.refused(chat, end.reason, steady() - self._output_at)
             case Failed() | TimedOut() | Interrupted(cause=Cause.AGENT_DIED):
                 trouble.failed(chat, end.turn_id, end.reason or "its process died")
 
@@ -215,6 +220,8 @@ class Call:
         self._show_activity()
         if turn.mode == "attach" and turn.resumes:
             self._start(self._outlive())
+        if self._follows_outage:
+            self._start(self._outlast_refusals())
         self._steps.enter()
         await self._listen(self._request)
         if not self.is_over:
@@ -223,6 +230,14 @@ class Call:
     async def _outlive(self) -> None:
         await asyncio.sleep(ATTACHED_FOR_GOOD)
         self._owner.post(Outlived(*self._name))
+
+    async def _outlast_refusals(self) -> None:
+        """Some agents say nothing until their answer is whole, not even that they took the turn."""
+        trouble = self._line.answering
+        # Doubling it after each wrong guess bounds the timeline, on whichever replica.
+        await asyncio.sleep(trouble.patience * 2**self._turn.presumed)
+        trouble.has_not_refused(self._began)
+        self._owner.post(Unrefused(*self._name))
 
     async def _examine(self) -> Evidence:
         if self._line.examines is None:  # Then trying to attach is the way to ask.
@@ -274,6 +289,7 @@ class Call:
     def _note_reach(self, event: AgentEvent) -> None:
         """An adapter's bookkeeping goes on while its model is out."""
         if not (isinstance(event, Step) and event.kind == "state"):
+            self._follows_outage = False
             self._line.answering.was_reached()
 
     def _renews_age(self, event: AgentEvent) -> bool:
