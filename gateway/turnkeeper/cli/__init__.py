@@ -29,6 +29,8 @@ _COMMANDS = {
     "send": "Act",
     "pair": "Act",
     "forget": "Act",
+    "backup": "Keep",
+    "restore": "Keep",
 }
 
 

@@ -89,6 +89,10 @@ def _with_a_fix(report: str) -> StoreUnavailable | None:
         full = TurnedDown("Redis is out of memory (OOM).")
         full.fix = _MORE_MEMORY
         return full
+    if "<a restore is unfinished>" in report:
+        unfinished = StoreUnavailable("Redis holds a restore that has not finished.")
+        unfinished.fix = "Wait for `turnkeeper restore` to end, or run it again if it was cut off."
+        return unfinished
     if found := _WRONG_TYPE.search(report):
         return CutShort(
             f"Redis holds something else under the key {found[2]} (WRONGTYPE).",

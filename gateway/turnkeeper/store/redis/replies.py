@@ -39,13 +39,13 @@ def committed(reply: Any) -> Committed:
 
 def lease(reply: Any) -> tuple[Lease, int]:
     now, peers, lost_at, writes = _unless_ended(reply)
-    return Lease(now / 1e6, peers, _time(lost_at)), writes
+    return Lease(now / 1e6, peers, time(lost_at)), writes
 
 
 def scan(reply: Any) -> Scan:
     claims, unread, owned, next_due = _unless_ended(reply)
     sessions = tuple(session.decode() for session in unread)
-    return Scan(tuple(map(_claim, claims)), sessions, owned, _time(next_due))
+    return Scan(tuple(map(_claim, claims)), sessions, owned, time(next_due))
 
 
 def message(reply: Any) -> MessageRecord:
@@ -66,7 +66,7 @@ def glimpse(reply: Any) -> Glimpse:
 
 def tally(reply: Any) -> Tally:
     count, oldest = reply
-    return Tally(count, _time(oldest))
+    return Tally(count, time(oldest))
 
 
 def pairs(reply: Any) -> dict[str, str]:
@@ -101,7 +101,7 @@ def _mail(reply: Any) -> Mail:
     return Mail(number, key.decode(), a2b_base64(body))
 
 
-def _time(microseconds: int | None) -> float | None:
+def time(microseconds: int | None) -> float | None:
     return None if microseconds is None else microseconds / 1e6
 
 

@@ -1,9 +1,10 @@
 """The Lua scripts, each joined to the prelude and run by its SHA."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from hashlib import sha1
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import hiredis
@@ -67,13 +68,17 @@ async def _send(client: Redis, command: tuple[Argument, ...], replicas: int) -> 
 
 @cache
 def load_scripts() -> dict[str, Script]:
-    """Every script, by its verb."""
-    folder = files(__package__) / "lua"
+    """Every script of the gateway's, by its verb."""
+    return scripts_in(files(__package__) / "lua", _USES)
 
-    def read(names: list[str]) -> str:
-        return "".join(folder.joinpath(f"{name}.lua").read_text("utf-8") for name in names)
 
-    prelude = read(_PRELUDE)
+def scripts_in(folder: Traversable, uses: Mapping[str, list[str]]) -> dict[str, Script]:
+    """`uses` names the files that come before a verb's own, and are no verbs themselves."""
+    prelude = _read(files(__package__) / "lua", _PRELUDE)
     verbs = {file.name.removesuffix(".lua") for file in folder.iterdir() if file.is_file()}
-    verbs = verbs.difference(*_USES.values())
-    return {verb: Script(prelude + read([*_USES.get(verb, []), verb])) for verb in verbs}
+    verbs = verbs.difference(*uses.values())
+    return {verb: Script(prelude + _read(folder, [*uses.get(verb, []), verb])) for verb in verbs}
+
+
+def _read(folder: Traversable, names: list[str]) -> str:
+    return "".join(folder.joinpath(f"{name}.lua").read_text("utf-8") for name in names)

@@ -47,7 +47,7 @@ RESUBSCRIBE_DELAY = 0.5
 MOST_CONNECTIONS = 16
 _NEVER_QUEUED = {"write", "renew", "sweep", "check"}
 """There is one of each at a time, and they must not wait behind a crowd of reads."""
-_REPLICATED = {"write", "put_file", "put_state", "swap_step", "erase", "check"}
+_REPLICATED = frozenset({"write", "put_file", "put_state", "swap_step", "erase", "check"})
 """These wait for replicas. A later accept cannot wait for a file: a failover may come between."""
 
 # As JSON, a call costs Python one step in C however much it holds, and Lua gets named fields.
@@ -60,6 +60,7 @@ def _prefix(namespace: str) -> str:
 
 class RedisStore:
     kind = "redis"
+    _replicated = _REPLICATED
 
     def __init__(self, primary: Primary, namespace: str, options: StoreOptions) -> None:
         """The store closes `primary`."""
@@ -329,7 +330,7 @@ class RedisStore:
     def _send(
         self, verb: str, keys: Sequence[str], arguments: Sequence[Argument], queued: bool
     ) -> Awaitable[Any]:
-        replicas = self._wait_replicas if verb in _REPLICATED else 0
+        replicas = self._wait_replicas if verb in self._replicated else 0
         arguments = (self._settings, *arguments)
         return self._call(self._scripts[verb].run, keys, arguments, replicas, queued=queued)
 

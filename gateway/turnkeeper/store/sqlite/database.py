@@ -100,7 +100,7 @@ class Database:
 
     def _transact(self, begin: str, work: Callable[[Transaction], T]) -> T:
         if self._connection is None:
-            self._connection, self._clock = _connect(self._path)
+            self._connection, self._clock = connect(self._path)
             self._inode = self._path.stat().st_ino
         with self._connection as connection:
             if self.seems_damaged:  # Or a page that has been put right would not be read again.
@@ -116,7 +116,7 @@ class Database:
             self._connection.close()
 
 
-def _connect(path: Path) -> tuple[sqlite3.Connection, Clock]:
+def connect(path: Path) -> tuple[sqlite3.Connection, Clock]:
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         raise SetupError(
             "store",

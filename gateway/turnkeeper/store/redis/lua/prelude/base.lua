@@ -6,7 +6,8 @@
 -- KEYS[3]  only if the arguments were too large for one request: where they are; see staging.py
 -- ARGV[1]  the store's settings, as JSON; each script lists the arguments that follow
 --
--- counters  hash: tokens, file_bytes, writes, lost_at, and the clock as it stood at host_clock
+-- counters  hash: tokens, file_bytes, writes, lost_at, the clock as it stood at host_clock, and
+--           restoring, until a restore has finished
 --
 -- Times are whole microseconds on the store's clock, and durations are seconds. Bytes that came
 -- inside JSON are base64, and are stored and returned as such.
@@ -57,7 +58,9 @@ end
 
 local time = call('TIME')
 local host_clock = time[1] * 1e6 + time[2]
-local noted = call('HMGET', counters, 'clock', 'host_clock', 'writes', 'lost_at')
+local noted = call('HMGET', counters, 'clock', 'host_clock', 'writes', 'lost_at', 'restoring')
+local restoring = noted[5]
+if restoring and not settings.restores then error('<a restore is unfinished>', 0) end
 local since_noted = host_clock - (noted[2] or 0)
 local writes_so_far, lost_at = tonumber(noted[3]) or 0, tonumber(noted[4]) or false
 
