@@ -43,6 +43,7 @@ from turnkeeper.ports.agent import (
     Text,
     Tool,
     TurnRequest,
+    Usage,
     Work,
 )
 from turnkeeper.ports.bot import BotCall, BotReply, BotRequest, Front, Fronts, Upload
@@ -96,7 +97,7 @@ from turnkeeper.ports.web import (
     retry_after,
     well_formed,
 )
-from turnkeeper.steps.attempt import MaybeDone, Steps, current_steps, idempotency_key
+from turnkeeper.steps.attempt import MaybeDone, Steps, current_steps, idempotency_key, report_usage
 from turnkeeper.steps.durable import durable
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ __all__ = [  # noqa: RUF022 - grouped by who needs them
     # To write an agent as a Python function: docs/agents/python.md
     "TurnRequest", "HistoryEntry", "File", "Sender", "Quote",
     "Text", "Committed", "Tool", "Work", "Ask", "Alive", "Silent", "Buttons", "Choice",
-    "AgentError", "AgentUnavailable",
+    "AgentError", "AgentUnavailable", "Usage", "report_usage",
     # To keep a crash from repeating work: docs/steps.md
     "durable", "MaybeDone", "Say", "idempotency_key",
     # To write a type of agent: docs/writing-an-agent.md

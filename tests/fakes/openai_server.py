@@ -13,6 +13,9 @@ from aiohttp import web
 
 from tests.fakes.http_agent import Call, ScriptedServer
 
+TOKENS_IN, TOKENS_OUT = 100, 7
+_USAGE = {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT, "total_tokens": 107}
+
 
 class CompletionCall(Call):
     @cached_property
@@ -40,7 +43,8 @@ class CompletionCall(Call):
 
     async def unstreamed(self, text, finish_reason="stop", **fields):
         message = {"role": "assistant", "content": text, "refusal": None, **fields}
-        await self.json(self._object("chat.completion", [_choice(finish_reason, message=message)]))
+        whole = self._object("chat.completion", [_choice(finish_reason, message=message)])
+        await self.json(whole | {"usage": _USAGE})
 
     async def delta(self, **delta):
         await self._chunk([_choice(None, delta=delta)])
@@ -48,8 +52,7 @@ class CompletionCall(Call):
     async def finish(self, reason="stop", done=True):
         await self._chunk([_choice(reason, delta={})])
         if (self.body.get("stream_options") or {}).get("include_usage"):
-            usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
-            await self._chunk([], usage=usage)
+            await self._chunk([], usage=_USAGE)
         if done:
             await self.done()
 

@@ -15,9 +15,16 @@ from itertools import count
 from aiohttp import web
 
 from tests.fakes.http_agent import ScriptedServer
-from tests.fakes.openai_server import CompletionCall, FakeOpenAI
+from tests.fakes.openai_server import TOKENS_IN, TOKENS_OUT, CompletionCall, FakeOpenAI
 
 PREAMBLE = "One moment."
+_USAGE = {
+    "input_tokens": TOKENS_IN,
+    "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+    "output_tokens": TOKENS_OUT,
+    "output_tokens_details": {"reasoning_tokens": 0},
+    "total_tokens": TOKENS_IN + TOKENS_OUT,
+}
 
 
 class ModelCall(CompletionCall):
@@ -137,6 +144,7 @@ class ResponsesCall(ModelCall):
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
+            "usage": _USAGE if status == "completed" else None,
         }
 
     async def _event(self, kind, **fields):

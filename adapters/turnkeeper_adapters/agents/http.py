@@ -21,6 +21,7 @@ from turnkeeper import (
     Step,
     TurnRequest,
     Url,
+    Usage,
     parse_json,
     read_body,
 )
@@ -147,10 +148,10 @@ class HttpAgent:
                 for data in framer.feed(chunk):
                     event = read_event(parse_json(data, max_depth), self._warn) if data else Alive()
                     if isinstance(event, Done):
-                        for buttons in event.buttons:
-                            yield buttons
+                        for last in event.last_events:
+                            yield last
                         return
-                    has_output = has_output or not isinstance(event, Alive | Attachable)
+                    has_output = has_output or not isinstance(event, Alive | Attachable | Usage)
                     is_attachable = is_attachable or isinstance(event, Attachable)
                     yield event
         except (AgentError, AgentUnavailable) as error:

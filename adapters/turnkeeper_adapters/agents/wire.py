@@ -19,6 +19,7 @@ from turnkeeper import (
     Step,
     Text,
     Tool,
+    Usage,
     Work,
     is_blank,
     well_formed,
@@ -26,6 +27,7 @@ from turnkeeper import (
 from turnkeeper_adapters.agents.buttons import Warn, buttons_in, choices_in
 from turnkeeper_adapters.agents.failures import bounded, refused, unusable
 from turnkeeper_adapters.agents.refusals import Meaning, Said, as_detail, as_status, loggable
+from turnkeeper_adapters.agents.usage import usage_in
 
 _SIGNALS: dict[str, Callable[[], AgentEvent]] = {
     "attachable": Attachable,
@@ -35,7 +37,7 @@ _SIGNALS: dict[str, Callable[[], AgentEvent]] = {
 
 
 class Done(NamedTuple):
-    buttons: list[Buttons]
+    last_events: list[Buttons | Usage]
 
 
 def read_answer(answer: object, warn: Warn) -> list[AgentEvent]:
@@ -49,7 +51,7 @@ def read_answer(answer: object, warn: Warn) -> list[AgentEvent]:
     if not isinstance(files, list | tuple):
         raise unusable('"attachments" is not a list')
     events: list[AgentEvent] = [Text(text)] if text else []
-    return [*events, *map(read_file, files), *buttons]
+    return [*usage_in(fields.get("usage")), *events, *map(read_file, files), *buttons]
 
 
 def read_event(event: object, warn: Warn) -> AgentEvent | Done:
@@ -59,9 +61,8 @@ def read_event(event: object, warn: Warn) -> AgentEvent | Done:
     match _string(event, "type"):
         case "text":
             return Text(_string(event, "text"))
-        case "buttons" | "done" as kind:
-            buttons = buttons_in(event, warn)
-            return Done(buttons) if kind == "done" else next(iter(buttons), Alive())
+        case "buttons" | "usage" | "done" as kind:
+            return _read_extras(kind, event, warn)
         case "file":
             return read_file(event)
         case "tool" | "work" as kind:
@@ -90,6 +91,14 @@ def read_file(file: object) -> File:
         _string(file, "media_type", default="application/octet-stream"),
         _bytes(file.get("data")),
     )
+
+
+def _read_extras(kind: str, event: dict[str, Any], warn: Warn) -> AgentEvent | Done:
+    """Buttons and tokens come in an event of their own, or with the last one."""
+    if kind == "done":
+        return Done([*usage_in(event.get("usage")), *buttons_in(event, warn)])
+    found = buttons_in(event, warn) if kind == "buttons" else usage_in(event.get("usage", event))
+    return found[0] if found else Alive()
 
 
 def _reported(event: dict[str, Any]) -> AgentError | AgentUnavailable:

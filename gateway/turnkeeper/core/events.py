@@ -125,6 +125,17 @@ class WorkLost(Struct, frozen=True):
     agent: str
 
 
+class Used(Struct, frozen=True):
+    """Tokens, in and out. They count even if their turn has ended meanwhile, as by a stop."""
+
+    turn_id: str
+    key: str
+    agent: str
+    attempt: int
+    tokens: tuple[int, int]
+    is_repeat: bool
+
+
 class Asked(TurnEvent, frozen=True):
     ask_id: str
     text: str
@@ -212,7 +223,7 @@ class CancelTried(Struct, frozen=True):
     try_again: bool = False
 
 
-Event: TypeAlias = Claimed | Woken | TurnEvent | Sent | WorkLost | CancelTried
+Event: TypeAlias = Claimed | Woken | TurnEvent | Sent | WorkLost | CancelTried | Used
 
 
 class Consume(Struct, frozen=True):
@@ -291,4 +302,5 @@ Effect: TypeAlias = (
     | Spend
     | KeepCheckpoint
     | Release
+    | Used  # To be counted in the metrics.
 )

@@ -25,6 +25,7 @@ from turnkeeper.core.events import (
     TurnEvent,
     Unavailable,
     Unrefused,
+    Used,
     WorkChanged,
     WorkLost,
 )
@@ -82,6 +83,8 @@ def _react(draft: Draft, event: Event) -> None:
         background.lose(draft, event.agent)
     elif isinstance(event, CancelTried):
         cancels.on_tried(draft, event)
+    elif isinstance(event, Used):
+        turns.charge(draft, event)
 
 
 def _move_on(draft: Draft) -> None:

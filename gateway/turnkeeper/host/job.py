@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -30,6 +30,7 @@ from turnkeeper.ports.agent import (
     Text,
     Tool,
     TurnRequest,
+    Usage,
     Work,
 )
 from turnkeeper.steps.attempt import Steps
@@ -99,7 +100,7 @@ class Job:
         self._shared = shared
         self._on_work = on_work
         self._request: TurnRequest | None = request
-        self._steps = Steps(request, self._add)
+        self._steps = Steps(request, self._add, self._count)
         self._events: list[bytes] = []
         self._stored = 0
         self._is_attachable = is_attachable
@@ -229,10 +230,7 @@ class Job:
     async def _add(self, event: AgentEvent) -> None:
         if self.end:
             return
-        data = wire.encode_event(event)
-        self._make_room(len(data) + _EVENT_WEIGHT)
-        self._events.append(data)
-        _pulse(self._has_news)
+        self._append(event)
         place = len(self._events)
         # Were the host to die too, nobody would know that these had happened.
         needs_gateway = isinstance(event, Bound) or (isinstance(event, Step) and not event.done)
@@ -240,6 +238,16 @@ class Job:
             if not (self.follower or needs_gateway):
                 break
             await self._may_go_on.wait()
+
+    def _append(self, event: AgentEvent) -> None:
+        data = wire.encode_event(event)
+        self._make_room(len(data) + _EVENT_WEIGHT)
+        self._events.append(data)
+        _pulse(self._has_news)
+
+    def _count(self, usage: Usage) -> None:
+        with suppress(AgentError):  # There is no room, which has ended the job.
+            self._append(usage)
 
     def _say_attachable(self) -> None:
         """So that a question outlasts a cut, and an answer is released.

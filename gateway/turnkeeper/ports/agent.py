@@ -5,11 +5,13 @@ what kind of failure it met, and never retries a turn: the engine does, so that 
 """
 
 from collections.abc import AsyncGenerator, Callable, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol, TypeAlias, runtime_checkable
 
 from aiohttp import ClientSession
 from msgspec import Struct, field, json
+from msgspec.structs import force_setattr
 from pydantic import Field
 
 from turnkeeper.core.events import Declined, Evidence
@@ -22,6 +24,8 @@ from turnkeeper.core.record.steps import Step
 from turnkeeper.core.text import quoting
 from turnkeeper.core.text.prompts import Prompt, quoted
 from turnkeeper.ports.settings import Budget, Duration, Limits, Settings
+
+_MOST_TOKENS = 10**10
 
 
 class AgentSettings(Settings):
@@ -212,6 +216,22 @@ class Alive(Struct, frozen=True):
     """A sign of life with nothing to show, such as a thought. It restarts the idle deadline."""
 
 
+class Usage(Struct, frozen=True):
+    """Tokens that a model has just used, cached and reasoning ones included. Reports add up.
+
+    Whatever is no count becomes 0, so that it can be made from what an agent sent, unchecked.
+    """
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def __post_init__(self) -> None:
+        for name in self.__struct_fields__:
+            count: Any = getattr(self, name)
+            is_number = isinstance(count, Real) and not isinstance(count, bool)
+            force_setattr(self, name, int(count) if is_number and 0 < count <= _MOST_TOKENS else 0)
+
+
 class Acted(Struct, frozen=True):
     """The agent has itself called the platform: a sign of life, or with `is_answer` its answer."""
 
@@ -240,6 +260,7 @@ AgentEvent: TypeAlias = (
     | Checkpoint
     | Attachable
     | Acted
+    | Usage
 )
 
 

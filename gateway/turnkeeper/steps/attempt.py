@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from turnkeeper.core.matching import Calls, Matcher, Place
 from turnkeeper.core.record.steps import Step, StepKind
-from turnkeeper.ports.agent import AgentError, AgentInterrupted, TurnRequest
+from turnkeeper.ports.agent import AgentError, AgentInterrupted, TurnRequest, Usage
 
 
 class MaybeDone(AgentError):
@@ -51,6 +51,15 @@ def current_steps() -> "Steps | None":
     return None if steps is None or steps.is_answered else steps
 
 
+def report_usage(input_tokens: int = 0, output_tokens: int = 0) -> None:
+    """Add tokens to the cost of the turn that this code runs in, if any. From any thread.
+
+    Within a step it counts once, since a step that is answered from the store does not run.
+    """
+    if steps := current_steps():
+        steps.count(Usage(input_tokens, output_tokens))
+
+
 def idempotency_key() -> str:
     """A UUID for the step that is running, which is the same in every attempt and on a retry."""
     within = _WITHIN.get()
@@ -77,13 +86,19 @@ def _entered(within: _Within) -> Iterator[None]:
 
 
 class Steps:
-    def __init__(self, request: TurnRequest, keep: Callable[[Step], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        request: TurnRequest,
+        keep: Callable[[Step], Awaitable[None]],
+        count: Callable[[Usage], None] | None = None,
+    ) -> None:
         """`keep` returns once the step is safe, or else after `close` has been called."""
         self.loop = asyncio.get_running_loop()
         self.is_answered = False
         self._origin = request.origin_id
         self._earlier: Mapping[str, Step] = request.steps
         self._keep: Callable[[Step], Awaitable[None]] | None = keep
+        self._count = count
 
     def enter(self) -> None:
         """Make these the steps of the running task, and of the tasks and threads that it starts."""
@@ -92,8 +107,16 @@ class Steps:
     def close(self, *, is_answered: bool) -> None:
         """Let go of the turn, since a task or a socket that it started can keep us for long."""
         self.is_answered, self._keep, self._earlier = is_answered, None, {}
+        self._count = None
         vars(self).pop("_matcher", None)
         vars(self).pop("_calls", None)
+
+    def count(self, usage: Usage) -> None:
+        """From any thread."""
+        if self._count and self.is_home:
+            self._count(usage)
+        elif self._count:
+            self.loop.call_soon_threadsafe(self.count, usage)
 
     async def keep(self, step: Step) -> None:
         """Store a step as it is. A later attempt finds it in `request.steps`."""

@@ -42,6 +42,8 @@ class FakeAcpAgent(Observable):
         """The calls that a process refuses until it has been sent `authenticate`."""
         self.replays_in_time = None
         """If set, how many updates precede the response to a load. The rest follow it."""
+        self.usage = None
+        """What it reports at the end of each prompt."""
         self.before = {}
         """By "initialize", "new", "load" and so on: an async function to await with the process."""
         self.calls = []

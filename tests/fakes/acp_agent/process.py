@@ -110,7 +110,8 @@ class Process:
         self._running[session_id] = call = Prompt(self, session_id, blocks, meta)
         self.agent.prompts.append(call)
         await self.agent.called("prompt", self)
-        return schema.PromptResponse(stop_reason=await self.agent.behave(call) or "end_turn")
+        stop_reason = await self.agent.behave(call) or "end_turn"
+        return schema.PromptResponse(stop_reason=stop_reason, usage=self.agent.usage)
 
     async def cancel(self, session_id, **_):
         if session_id in self._running:

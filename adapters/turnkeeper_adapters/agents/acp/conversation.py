@@ -29,6 +29,7 @@ from turnkeeper_adapters.agents.acp.wire import (
     Reply,
     RequestId,
     text_at,
+    usage_of,
 )
 from turnkeeper_adapters.agents.failures import bounded, refused
 from turnkeeper_adapters.agents.refusals import Meaning, Said, as_status
@@ -201,6 +202,8 @@ class Conversation:
             self.activity.finish_turn()
         else:
             self.activity.abandon_turn()
+        for usage in usage_of(reply):
+            self._feed.put(usage)
         self._feed.put(reply)
 
     def _judge(self, reply: Reply, *, has_output: bool) -> Failure | AgentUnavailable | None:

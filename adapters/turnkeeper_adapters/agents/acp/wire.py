@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias, cast
 
 import msgspec
 
-from turnkeeper import BadInput, Limits, parse_json, well_formed
+from turnkeeper import BadInput, Limits, Usage, parse_json, well_formed
 
 Json: TypeAlias = dict[str, Any]
 RequestId: TypeAlias = int | str
@@ -63,6 +63,25 @@ def text_at(value: object, key: str) -> str:
 def table_at(value: Json, key: str) -> Json:
     table = value.get(key)
     return table if isinstance(table, dict) else {}
+
+
+def usage_of(reply: Reply) -> list[Usage]:
+    """Agents differ on whether cached and thought tokens are part of the two counts, or beside
+    them. Their total tells.
+    """
+    counts = table_at(reply.result, "usage")
+
+    def added(*keys: str) -> int:
+        return sum(Usage(counts.get(key, 0)).input_tokens for key in keys)
+
+    read, written = added("inputTokens"), added("outputTokens")
+    cached, thought = added("cachedReadTokens", "cachedWriteTokens"), added("thoughtTokens")
+    beside = added("totalTokens") - read - written
+    usage = Usage(
+        read + cached * (beside in (cached, cached + thought)),
+        written + thought * (beside in (thought, cached + thought)),
+    )
+    return [usage] if usage != Usage() else []
 
 
 class Connection(asyncio.SubprocessProtocol):

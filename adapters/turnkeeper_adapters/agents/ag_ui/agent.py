@@ -8,7 +8,7 @@ from pydantic import Field, SecretStr
 from turnkeeper import AgentEvent, AgentHost, AgentSettings, TurnRequest, Url, parse_json
 from turnkeeper_adapters.agents.ag_ui.attempt import Attempt, Decisions
 from turnkeeper_adapters.agents.ag_ui.run import Run
-from turnkeeper_adapters.agents.ag_ui.wire import Json
+from turnkeeper_adapters.agents.ag_ui.wire import Json, usage_of
 from turnkeeper_adapters.agents.endpoint import ApiKey, Endpoint, Headers
 from turnkeeper_adapters.agents.failures import cut_short, raise_for_status, unusable
 from turnkeeper_adapters.agents.sse import EVENT_STREAM, EventFramer
@@ -58,7 +58,9 @@ class AgUiAgent:
 
     def _read(self, events: Iterable[bytes], run: Run) -> Iterator[AgentEvent]:
         for data in filter(None, events):  # A comment shows no work.
-            yield from run.take(parse_json(data, self._host.limits.json_depth), len(data))
+            event = parse_json(data, self._host.limits.json_depth)
+            yield from usage_of(event)
+            yield from run.take(event, len(data))
             if run.is_over:
                 return
         yield from run.pause()

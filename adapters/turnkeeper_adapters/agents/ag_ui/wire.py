@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 from uuid import NAMESPACE_URL, uuid5
 
-from turnkeeper import AgentError, AgentUnavailable, BadInput, parse_json, well_formed
+from turnkeeper import AgentError, AgentUnavailable, BadInput, Usage, parse_json, well_formed
 from turnkeeper_adapters.agents.failures import Misfit, refused, unusable
 from turnkeeper_adapters.agents.refusals import Said, as_detail, as_status, loggable
 
@@ -53,6 +53,14 @@ def parsed(text: str) -> Any:
 def storable(value: object) -> Any:
     """A copy without halves of surrogate pairs."""
     return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
+
+
+def usage_of(event: object) -> list[Usage]:
+    """The end of a run has a count for each of its models, also if it failed."""
+    counts = at(event, "usage")
+    if at(event, "type") not in ("RUN_FINISHED", "RUN_ERROR") or not isinstance(counts, list):
+        return []
+    return [Usage(at(each, "inputTokens"), at(each, "outputTokens")) for each in counts]
 
 
 def run_error(event: Json) -> AgentError | AgentUnavailable:

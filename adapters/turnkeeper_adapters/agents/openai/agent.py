@@ -1,7 +1,9 @@
 """One streamed chat completion for each turn. The gateway owns the history."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+import asyncio
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
 from urllib.parse import urlsplit
 
 import msgspec
@@ -9,11 +11,13 @@ from aiohttp import ClientResponse
 from pydantic import Field, JsonValue
 
 from turnkeeper import (
+    TRANSPORT_ERRORS,
     AgentError,
     AgentEvent,
     AgentHost,
     AgentSettings,
     AgentUnavailable,
+    BadInput,
     BaseUrl,
     SetupError,
     TurnRequest,
@@ -40,6 +44,13 @@ from turnkeeper_adapters.agents.openai.placeholders import filled
 from turnkeeper_adapters.agents.sse import EVENT_STREAM, EventFramer
 
 _PATH = "/chat/completions"
+_WITH_USAGE = {"stream_options": {"include_usage": True}}
+_OF_USAGE = re.compile("stream_?options|include_?usage", re.IGNORECASE)
+_USAGE_FOLLOWS_WITHIN = 1
+
+
+class _OptionRefused(Exception):
+    """The server does not take `stream_options`, and says so."""
 
 
 class OpenAIAgent:
@@ -69,16 +80,31 @@ class OpenAIAgent:
         self._limits = host.limits
         self._system_prompt = settings.system_prompt
         self._fields = {"model": settings.model, "stream": True, **settings.options}
+        is_ours_to_ask = self._fields["stream"] and "stream_options" not in settings.options
+        self._takes_usage_option: bool | None = None if is_ours_to_ask else False
+        """None until the server has shown whether it takes `stream_options`."""
 
     async def run(self, request: TurnRequest) -> AsyncGenerator[AgentEvent, None]:
+        sent, refused_with_option = request, None
         while True:
+            asks = not refused_with_option and self._takes_usage_option is not False
             try:
-                async with aclosing(self._complete(request)) as events:
+                async with aclosing(self._complete(sent, asks_for_usage=asks)) as events:
                     async for event in events:
                         yield event
+                if sent is refused_with_option:  # So nothing else stood in the way.
+                    self._takes_usage_option = False
                 return
+            except _OptionRefused:
+                refused_with_option = sent
             except Misfit as refusal:
-                request = lighter(request, refusal)
+                try:
+                    sent = lighter(sent, refusal)
+                except AgentError:
+                    # Not every server names the field that it does not know.
+                    if not asks or refusal.meaning or self._takes_usage_option:
+                        raise
+                    sent = refused_with_option = request
 
     async def check(self) -> str:
         if self._is_azure:  # It lists the models that could be deployed, and not those that are.
@@ -92,50 +118,79 @@ class OpenAIAgent:
             await knock(self._endpoint, self._model)
         return finding
 
-    async def _complete(self, request: TurnRequest) -> AsyncGenerator[AgentEvent, None]:
-        max_bytes, max_depth = self._limits.body, self._limits.json_depth
-        completion = Completion()
+    async def _complete(
+        self, request: TurnRequest, *, asks_for_usage: bool
+    ) -> AsyncGenerator[AgentEvent, None]:
         messages = [
             *system_messages(filled(self._system_prompt, request), request.note),
             *history_messages(request.history),
             user_message(request),
         ]
-        body = msgspec.json.encode({**self._fields, "messages": messages})
-        async with self._endpoint.post(body) as response:
-            self._latest_status = response.status
-            if response.status >= 300:
-                raise await _refusal(response)
-            if response.content_type != EVENT_STREAM:
-                whole = parse_json(await read_body(response, max_bytes), max_depth)
-                if output := completion.read(whole):
-                    yield output
-            else:
-                async with aclosing(self._stream(response, completion)) as events:
+        fields = self._fields | _WITH_USAGE if asks_for_usage else self._fields
+        body = msgspec.json.encode({**fields, "messages": messages})
+        completion = Completion()
+        try:
+            async with self._endpoint.post(body) as response:
+                self._latest_status = response.status
+                if response.status >= 300:
+                    raise await _refusal(response, asked_for_usage=asks_for_usage)
+                if asks_for_usage:
+                    self._takes_usage_option = True
+                async with aclosing(self._read(response, completion)) as events:
                     async for event in events:
                         yield event
+        except (AgentError, AgentUnavailable):
+            for usage in completion.usage:
+                yield usage
+            raise
+        for usage in completion.usage:
+            yield usage
         for event in completion.end():
             yield event
 
-    async def _stream(
+    async def _read(
         self, response: ClientResponse, completion: Completion
     ) -> AsyncGenerator[AgentEvent, None]:
-        """Ends at a finish reason or at `[DONE]`, since some servers send only one of them."""
-        framer = EventFramer(self._limits.body)
-        while chunk := await response.content.readany():
-            for data in filter(None, framer.feed(chunk)):  # A comment shows no work.
-                if data.strip() == b"[DONE]":
-                    return
-                if output := completion.read(parse_json(data, self._limits.json_depth)):
+        """A stream ends at a finish reason or at `[DONE]`, since some servers send only one."""
+        max_bytes, max_depth = self._limits.body, self._limits.json_depth
+        if response.content_type != EVENT_STREAM:
+            whole = parse_json(await read_body(response, max_bytes), max_depth)
+            if output := completion.read(whole):
+                yield output
+            return
+        async with aclosing(self._chunks(response)) as chunks:
+            async for chunk in chunks:
+                if output := completion.read(chunk):
                     yield output
                 if completion.finish_reason:
+                    if not completion.usage:
+                        await _await_usage(chunks, completion)
                     return
+
+    async def _chunks(self, response: ClientResponse) -> AsyncGenerator[object, None]:
+        framer = EventFramer(self._limits.body)
+        while received := await response.content.readany():
+            for data in filter(None, framer.feed(received)):  # A comment shows no work.
+                if data.strip() == b"[DONE]":
+                    return
+                yield parse_json(data, self._limits.json_depth)
         raise cut_short()
 
 
-async def _refusal(response: ClientResponse) -> AgentError | AgentUnavailable:
+async def _refusal(response: ClientResponse, *, asked_for_usage: bool) -> Exception:
     said = await read_said(response)
     failure = status_failure(response, said)
+    if asked_for_usage and _OF_USAGE.search(said.message):
+        return _OptionRefused()
     if response.status in (400, 422) and said.meaning is None:
         # No table has every wording, and a refused request is not billed: a lighter one will tell.
         return Misfit(failure.reason, detail=said.message)
     return failure
+
+
+async def _await_usage(chunks: AsyncIterator[object], completion: Completion) -> None:
+    """It comes after the finish reason. The answer is whole, so nothing here may fail it."""
+    with suppress(AgentError, BadInput, *TRANSPORT_ERRORS):
+        async with asyncio.timeout(_USAGE_FOLLOWS_WITHIN):
+            async for chunk in chunks:
+                completion.count(chunk)

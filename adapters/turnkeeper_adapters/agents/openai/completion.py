@@ -2,10 +2,20 @@
 
 from typing import Any
 
-from turnkeeper import AgentError, AgentUnavailable, Alive, CutOff, Text, is_blank, well_formed
+from turnkeeper import (
+    AgentError,
+    AgentUnavailable,
+    Alive,
+    CutOff,
+    Text,
+    Usage,
+    is_blank,
+    well_formed,
+)
 from turnkeeper_adapters.agents.failures import bounded, refused, unusable
 from turnkeeper_adapters.agents.openai.thinking import ThinkingFilter
 from turnkeeper_adapters.agents.refusals import Meaning, Said, loggable, read_refusal
+from turnkeeper_adapters.agents.usage import usage_in
 
 _CUTS: dict[Meaning | None, CutOff] = {
     Meaning.OUT_OF_TOKENS: CutOff(),
@@ -20,6 +30,8 @@ class Completion:
 
     def __init__(self) -> None:
         self.finish_reason = ""
+        self.usage: list[Usage] = []
+        """The latest, since some servers send a running total with every chunk."""
         self._thinking = ThinkingFilter()
         self._has_text = False
         self._has_output = False
@@ -28,6 +40,7 @@ class Completion:
         """None for a chunk in which the model produced nothing: servers send those as pings."""
         if not isinstance(chunk, dict):
             raise unusable("it is not a chat completion")
+        self.count(chunk)
         if chunk.get("error") or chunk.get("object") == "error":
             raise self._failure("the agent reported an error", read_refusal(chunk))
         choice = _first_choice(chunk)
@@ -44,6 +57,10 @@ class Completion:
             self._has_output = True
             return Alive()
         return None
+
+    def count(self, chunk: object) -> None:
+        if isinstance(chunk, dict):
+            self.usage = usage_in(chunk.get("usage")) or self.usage
 
     def end(self) -> list[Text | CutOff]:
         """The rest, and what the user must be told of the answer. Raises if there is no answer."""

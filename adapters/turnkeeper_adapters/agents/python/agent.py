@@ -38,6 +38,7 @@ from turnkeeper import (
     Text,
     Tool,
     TurnRequest,
+    Usage,
     Work,
 )
 from turnkeeper_adapters.agents.buttons import FORM, Warn, as_choices
@@ -58,6 +59,7 @@ _WIRE_TYPES: dict[type, str] = {
     Step: "step",
     Text: "text",
     Tool: "tool",
+    Usage: "usage",
     Work: "work",
 }
 
@@ -110,10 +112,10 @@ class PythonAgent:
                     raise after_start(error) from None
                 raise
             if isinstance(event, Done):
-                for buttons in event.buttons:
-                    yield buttons
+                for last in event.last_events:
+                    yield last
                 return
-            approved, has_started = None, has_started or not isinstance(event, Alive)
+            approved, has_started = None, has_started or not isinstance(event, Alive | Usage)
             if isinstance(event, Ask):
                 key = (request.turn_id, request.attempt, event.id)
                 self._decisions[key] = decision = asyncio.get_running_loop().create_future()
@@ -155,7 +157,7 @@ def _read_result(result: object, warn: Warn) -> list[AgentEvent]:
     event = _read_item(result, warn)
     if isinstance(event, Ask):
         raise unusable("it returned an approval, which only a generator can wait for")
-    return [*event.buttons] if isinstance(event, Done) else [event]
+    return [*event.last_events] if isinstance(event, Done) else [event]
 
 
 def _read_item(item: Any, warn: Warn) -> AgentEvent | Done:

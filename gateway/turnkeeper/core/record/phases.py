@@ -103,6 +103,7 @@ def opened(
     follows_outage: bool,
     is_late: bool,
     not_before: float,
+    retried_at: float | None = None,
 ) -> Turn:
     return Turn(
         id=turn_id,
@@ -114,11 +115,14 @@ def opened(
         follows_outage=follows_outage,
         is_late=is_late,
         not_before=not_before,
+        retried_at=retried_at,
     )
 
 
 def marked(turn: Turn, *, is_unlisted: bool = False) -> Turn:
     phase = advance(turn.phase, Trigger.MARK if turn.cause is None else Trigger.RECOVER)
+    if turn.call and turn.cause is None and turn.mode != "attach":
+        turn = replace(turn, counted=(0, 0))
     return replace(
         turn, phase=phase, call=turn.call + 1, attempt=turn.attempt + 1, is_unlisted=is_unlisted
     )
@@ -128,7 +132,12 @@ def resumed(turn: Turn, mode: Mode) -> Turn:
     turn = replace(turn, phase=advance(turn.phase, Trigger.RESUME), mode=mode)
     if mode == "attach":
         return turn
-    return replace(_begun_anew(turn), spent_before=(turn.crashes, turn.resumes))
+    return replace(
+        _begun_anew(turn),
+        spent_before=(turn.crashes, turn.resumes),
+        began_in=turn.attempt,
+        counted=(0, 0),
+    )
 
 
 def detached(turn: Turn) -> Turn:
@@ -215,6 +224,10 @@ def lively(turn: Turn, now: float) -> Turn:
 
 def listed(turn: Turn, *, is_presumed: bool) -> Turn:
     return replace(turn, is_unlisted=False, presumed=turn.presumed + is_presumed)
+
+
+def charged(turn: Turn, tokens: tuple[int, int]) -> Turn:
+    return replace(turn, counted=(turn.counted[0] + tokens[0], turn.counted[1] + tokens[1]))
 
 
 def lasting(turn: Turn, *, attachable: bool) -> Turn:

@@ -150,6 +150,12 @@ class Turn(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The agent has said that the work goes on without us."""
     spent_before: tuple[int, int] = (0, 0)
     """`crashes` and `resumes`, as they stood when the agent last began the work."""
+    began_in: int = 1
+    """The attempt in which the agent last began the work. One that attaches repeats nothing."""
+    counted: tuple[int, int] = (0, 0)
+    """The tokens of that work, in and out, that the timeline has."""
+    retried_at: float | None = None
+    """When it was opened, if that was to run its messages again."""
     steps_under: str = ""
     """The key of the message that its steps are kept with, if it may have any."""
     inherited_origin: str = ""

@@ -52,6 +52,7 @@ class Happening(StrEnum):
     ASKED = "asked"
     DECIDED = "decided"
     SAID = "said"
+    USED = "used"
     COMPLETED = "completed"
     NOTIFIED = "notified"
     SENT = "sent"

@@ -50,6 +50,7 @@ class _Details(TypedDict, total=False):
     detail: str
     reply: Reply
     together: tuple[str, ...]
+    tokens: tuple[int, int]
 
 
 class Draft:

@@ -15,6 +15,7 @@ from turnkeeper.core.events import (
     Remember,
     SessionBound,
     Unavailable,
+    Used,
 )
 from turnkeeper.core.record import phases
 from turnkeeper.core.record.files import Attachment, FileState
@@ -76,6 +77,7 @@ def open_turn(
         follows_outage=not again and shelf.waited_through_outage(draft, lead),
         is_late=age > _LATE_AFTER and not (first.agent or first.update),
         not_before=not_before,
+        retried_at=draft.now if again else None,
     )
     draft.last_turn_cut = False
 
@@ -155,6 +157,15 @@ def on_progress(draft: Draft, event: Progressed) -> None:
         tools=event.tools,
         handle=event.handle,
     )
+
+
+def charge(draft: Draft, event: Used) -> None:
+    tokens = event.tokens
+    reason = "the agent used {:,} tokens in and {:,} out".format(*tokens)
+    draft.journal([event.key], Happening.USED, reason=reason, attempt=event.attempt, tokens=tokens)
+    draft.effects.append(event)
+    if draft.has_turn and draft.turn.id == event.turn_id:
+        draft.turn = phases.charged(draft.turn, tokens)
 
 
 def bind(draft: Draft, event: SessionBound) -> None:

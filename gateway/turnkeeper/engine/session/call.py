@@ -37,6 +37,7 @@ from turnkeeper.engine.session import send, signs
 from turnkeeper.engine.session.agent_request import request_for, whole_request
 from turnkeeper.engine.session.answer import Answer, clipped
 from turnkeeper.engine.session.material import Material
+from turnkeeper.engine.session.meter import Meter
 from turnkeeper.engine.session.owner import Owner
 from turnkeeper.engine.session.preview import Previewer
 from turnkeeper.engine.session.steps import PastLimit, StepKeeper
@@ -52,6 +53,7 @@ from turnkeeper.ports.agent import (
     Say,
     Text,
     TurnRequest,
+    Usage,
     Work,
 )
 from turnkeeper.ports.bot import PlatformAway
@@ -64,7 +66,9 @@ _STANDING_ANSWERS = {"allow": True, "deny": False, "ask": None}
 
 
 def _is_ping(event: AgentEvent) -> bool:
-    return not event.text if isinstance(event, Text) else isinstance(event, Alive | Attachable)
+    if isinstance(event, Text):
+        return not event.text
+    return isinstance(event, Alive | Attachable | Usage)
 
 
 class Call:
@@ -79,6 +83,7 @@ class Call:
         self._line = line
         self._answer = Answer(policy, turn.handle)
         self._keeper = StepKeeper(owner, turn)
+        self._meter = Meter(owner, turn)
         self._steps: Steps | None = None
         self._may_be_gone = turn.attachable
         """It is to attach, and has yet to hear of the work."""
@@ -96,6 +101,7 @@ class Call:
         if self._steps and not self.is_over:
             self._steps.close(is_answered=is_answered)
             self._keeper.close()
+            self._meter.post()
         self.is_over = True
         self._watchdog.cancel()
         while self._tasks:
@@ -215,7 +221,8 @@ class Call:
             earlier,
             turns,
         )
-        self._steps = Steps(self._request, self._keep)
+        self._meter = Meter(owner, turn)  # Recovery has said by now whose work it is.
+        self._steps = Steps(self._request, self._keep, self._meter.add)
         await context.replica.lease_held()
         self._show_activity()
         if turn.mode == "attach" and turn.resumes:
@@ -269,7 +276,9 @@ class Call:
                 if self.is_over:
                     return
                 self._may_be_gone = False
-                if isinstance(event, _NEWS):
+                if isinstance(event, Usage):
+                    self._meter.add(event)
+                elif isinstance(event, _NEWS):
                     await self._take_news(event)
                 elif answer.take(event) or (
                     ((is_overdue and isinstance(event, Text)) or steady() - stored_at >= interval)
@@ -302,12 +311,14 @@ class Call:
             await self._keep(event)
         elif isinstance(event, Say):
             self._quiet_since = None  # A chat that is slow to take it is not the agent's silence.
+            self._meter.post()
             await self._keeper.say(self._answer.take_say(event))
         else:
             await self._record(self._news(event))
 
     async def _keep(self, step: Step) -> None:
         self._quiet_since = None
+        self._meter.post()
         try:
             await self._keeper.keep(step)
         except PastLimit as error:  # Or an agent that catches errors would go on unprotected.
@@ -356,4 +367,5 @@ class Call:
 
     async def _record(self, event: TurnEvent) -> None:
         self._quiet_since = None  # Time spent waiting for the store is not the agent's silence.
+        self._meter.post()
         await self._owner.apply(event)

@@ -17,6 +17,7 @@ from turnkeeper.core.events import (
     Remember,
     Reopen,
     Spend,
+    Used,
 )
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.ids import Route
@@ -71,6 +72,7 @@ class Changes:
         self.checkpoint: bytes | None = None
         self.releases: list[Release] = []
         self.decisions: list[Decide] = []
+        self.used: list[Used] = []
         for effect in effects:
             if type(effect) is Journal:
                 self._journal(effect, retention)
@@ -99,6 +101,8 @@ class Changes:
                 self.releases.append(effect)
             case Decide():
                 self.decisions.append(effect)
+            case Used():
+                self.used.append(effect)
 
     def _journal(self, effect: Journal, retention: float) -> None:
         key, entry = effect.key, effect.entry
@@ -209,6 +213,8 @@ class Ledger:
         self.stored = session
         for effect in changes.notable:
             report(context, self._route.adapter, effect)
+        for used in changes.used:
+            context.metrics.spent(used.agent, used.tokens, is_repeat=used.is_repeat)
         for key in changes.updates:
             self._watchers.changed(key)
         return released

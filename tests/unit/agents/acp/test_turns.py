@@ -5,7 +5,7 @@ import os
 from base64 import b64encode
 
 import pytest
-from acp import RequestError
+from acp import RequestError, schema
 
 from tests.unit.agents.acp.helpers import Chat, hangs, never_stops, stop, until
 from turnkeeper import (
@@ -18,6 +18,7 @@ from turnkeeper import (
     File,
     Silent,
     Tool,
+    Usage,
     Work,
     well_formed,
 )
@@ -31,6 +32,16 @@ ARCHIVE = File("a.zip", "application/zip", b"PK\0\xff")
 @pytest.fixture
 async def chat(build):
     return Chat(await build())
+
+
+@pytest.mark.parametrize(
+    ("total", "counted"), [(110, Usage(100, 10)), (160, Usage(150, 10)), (164, Usage(150, 14))]
+)
+async def test_cached_and_thought_tokens_count_once(chat, fake, total, counted):
+    parts = {"cached_read_tokens": 30, "cached_write_tokens": 20, "thought_tokens": 4}
+    fake.usage = schema.Usage(total_tokens=total, input_tokens=100, output_tokens=10, **parts)
+    await chat.say()
+    assert chat.of(Usage) == [counted]
 
 
 async def test_the_session_is_bound_before_it_is_prompted(chat, fake, host):

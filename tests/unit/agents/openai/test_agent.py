@@ -2,11 +2,12 @@ import asyncio
 
 import pytest
 
-from tests.fakes.openai_server import FakeOpenAI, reply
+from tests.fakes.openai_server import TOKENS_IN, TOKENS_OUT, FakeOpenAI, reply
 from tests.unit.agents.helpers import events_of, failure_of, text_of, turn
-from turnkeeper import AgentUnavailable, Alive, CutOff, HistoryEntry, SetupError, Text
+from turnkeeper import AgentUnavailable, Alive, CutOff, HistoryEntry, SetupError, Text, Usage
 from turnkeeper_adapters.agents.openai import OpenAIAgent
 
+COST = Usage(TOKENS_IN, TOKENS_OUT)
 FOUR_TURNS = tuple(HistoryEntry(role, str(n)) for n in range(4) for role in ("user", "assistant"))
 
 
@@ -41,9 +42,8 @@ async def test_asks_for_a_stream_with_one_system_message_and_the_untouched_text(
         {"role": "assistant", "content": "0"},
         {"role": "user", "content": " hi\n"},
     ]
-    assert server.requests == [
-        {"model": "m", "stream": True, "temperature": 0.5, "messages": messages}
-    ]
+    stream = {"stream": True, "stream_options": {"include_usage": True}}
+    assert server.requests == [{"model": "m", **stream, "temperature": 0.5, "messages": messages}]
 
 
 async def test_never_reuses_a_connection_that_the_server_may_be_closing(agent, server):
@@ -71,7 +71,7 @@ def test_options_cannot_replace_the_messages(host, server):
 
 async def test_takes_plain_json_from_a_server_that_does_not_stream(agent, server):
     server.behaviour = lambda call: call.unstreamed("whole \ud83d")
-    assert await events_of(agent) == [Text("whole \ufffd")]
+    assert await events_of(agent) == [Text("whole \ufffd"), COST]
 
 
 async def test_only_the_first_choices_words_are_text(agent, server):
@@ -98,7 +98,7 @@ async def test_pings_are_no_sign_of_life(agent, server):
         await call.finish()
 
     server.behaviour = behaviour
-    assert await events_of(agent) == [Text(" Hi")]
+    assert await events_of(agent) == [Text(" Hi"), COST]
 
 
 async def test_reasoning_in_the_content_is_a_sign_of_life_and_no_text(agent, server):
@@ -108,9 +108,9 @@ async def test_reasoning_in_the_content_is_a_sign_of_life_and_no_text(agent, ser
         await call.finish()
 
     server.behaviour = behaviour
-    assert await events_of(agent) == [Alive(), Alive(), Text("Hello")]
+    assert await events_of(agent) == [Alive(), Alive(), Text("Hello"), COST]
     server.behaviour = lambda call: call.unstreamed("<think>a secret</think>\n\nHello")
-    assert await events_of(agent) == [Text("Hello")]
+    assert await events_of(agent) == [Text("Hello"), COST]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from turnkeeper_adapters.agents.frameworks.call_ids import unique
 from turnkeeper_adapters.agents.frameworks.langgraph import packing
 from turnkeeper_adapters.agents.frameworks.langgraph.home import at_home, wait_at_home
 from turnkeeper_adapters.agents.frameworks.langgraph.nodes import task_of
+from turnkeeper_adapters.agents.usage import usage_in
 
 Generations = Sequence[Generation]
 _CURRENT: ContextVar["Models | None"] = ContextVar("turnkeeper_models", default=None)
@@ -59,8 +60,13 @@ class Models:
         """Whether a call of the node's has not come by the cache, as with `astream`."""
         return self._past_the_cache[task] > 0
 
-    def ended(self, run: UUID) -> None:
+    def ended(self, run: UUID, responses: Sequence[Generations]) -> None:
         self._open.pop(run, None)
+        for first in (each[0] for each in responses if each):  # Its rivals repeat its counts.
+            counts = getattr(getattr(first, "message", None), "usage_metadata", None) or {}
+            if counts.get("total_cost") != 0:  # Which is how LangChain marks what a cache gave.
+                for usage in usage_in(counts):
+                    self.steps.count(usage)
 
     async def stored(self, prompt: str, model: str) -> Generations | None:
         async def missing() -> None:

@@ -37,7 +37,7 @@ class NodeSteps(Steps):
     """Passes each call on to the steps of the node that makes it."""
 
     def __init__(self, request: TurnRequest, whole_turn: Steps) -> None:
-        super().__init__(request, whole_turn.keep)
+        super().__init__(request, whole_turn.keep, whole_turn.count)
         self.whole_turn = whole_turn
         self._request = request
         self._lock = threading.Lock()

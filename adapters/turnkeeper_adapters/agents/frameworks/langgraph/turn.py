@@ -8,6 +8,7 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessageChunk
+from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Interrupt
@@ -132,7 +133,10 @@ class _Watcher(BaseCallbackHandler):
     def on_chat_model_start(self, *_: Any, run_id: UUID, metadata: Any = None, **__: Any) -> None:
         self._models.started(run_id, task_of(metadata or {}))
 
-    def on_llm_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
-        self._models.ended(run_id)
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        self._models.ended(run_id, response.generations)
 
-    on_llm_start, on_llm_error = on_chat_model_start, on_llm_end
+    def on_llm_error(self, *_: Any, run_id: UUID, **__: Any) -> None:
+        self._models.ended(run_id, ())
+
+    on_llm_start = on_chat_model_start

@@ -10,15 +10,18 @@ from agents import Model, ModelProvider, ModelResponse, Usage
 from openai.types.responses import (
     Response,
     ResponseCompletedEvent,
+    ResponseFailedEvent,
+    ResponseIncompleteEvent,
     ResponseOutputItemDoneEvent,
     ResponseTextDeltaEvent,
 )
 
-from turnkeeper import Alive
+from turnkeeper import Alive, report_usage
 from turnkeeper_adapters.agents.frameworks.attempt import Attempt
 from turnkeeper_adapters.agents.frameworks.call_ids import unique
 
 _NESTED_RUN: ContextVar[str] = ContextVar("turnkeeper_nested_run", default="")
+_ENDS = (ResponseCompletedEvent, ResponseFailedEvent, ResponseIncompleteEvent)
 
 
 @contextmanager
@@ -61,6 +64,7 @@ class _Calls:
 
         async def ask() -> Any:
             fresh.append(response := await self._model.get_response(*args, **options))
+            _report(response)
             taken = _call_ids(*args, **options)
             return _stored(response.response_id, response.output, response.end_turn, taken)
 
@@ -105,6 +109,8 @@ class _Calls:
                     await self._attempt.write(event.delta)
                 else:
                     events.append(event)
+                    if isinstance(event, _ENDS):
+                        _report(event.response)
                     await self._attempt.emit(Alive())
 
     async def _settle_text(self, response: Response, *, is_replayed: bool) -> None:
@@ -112,6 +118,11 @@ class _Calls:
             await self._attempt.write(response.output_text, replayed=True)
         if any(item.type in ("function_call", "mcp_approval_request") for item in response.output):
             self._attempt.paragraph()
+
+
+def _report(response: Response | ModelResponse) -> None:
+    if usage := response.usage:
+        report_usage(usage.input_tokens, usage.output_tokens)
 
 
 def _wants_structure(*args: Any, output_schema: Any = None, **_: Any) -> bool:

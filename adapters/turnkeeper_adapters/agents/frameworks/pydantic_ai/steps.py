@@ -38,7 +38,7 @@ from pydantic_ai.models import (
 )
 from pydantic_ai.models.wrapper import WrapperModel
 
-from turnkeeper import Alive
+from turnkeeper import Alive, report_usage
 from turnkeeper_adapters.agents.frameworks.attempt import Attempt
 from turnkeeper_adapters.agents.prompts import DENIED, FROM_GATEWAY
 
@@ -157,15 +157,21 @@ class _SteppedModel(WrapperModel):
 
     async def _streamed(self, *call: Any) -> ModelResponse:
         async with self.wrapped.request_stream(*call) as stream:
-            async for event in stream:
-                match event:
-                    case PartStartEvent(part=part):
-                        await self._show(part, replayed=False)
-                    case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
-                        await self._attempt.write(text)
-                    case _:
-                        await self._attempt.emit(Alive())
+            try:
+                async for event in stream:
+                    await self._pass_on(event)
+            finally:
+                report_usage(stream.usage.input_tokens, stream.usage.output_tokens)
             return stream.get()
+
+    async def _pass_on(self, event: object) -> None:
+        match event:
+            case PartStartEvent(part=part):
+                await self._show(part, replayed=False)
+            case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+                await self._attempt.write(text)
+            case _:
+                await self._attempt.emit(Alive())
 
     async def _show(self, part: object, *, replayed: bool) -> None:
         if isinstance(part, TextPart):
