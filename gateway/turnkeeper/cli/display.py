@@ -2,9 +2,12 @@
 
 import shlex
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console, RenderableType
 from rich.padding import Padding
+from rich.progress import Progress
 from rich.status import Status
 from rich.table import Table
 from rich.text import Text
@@ -90,11 +93,14 @@ def counted(number: int, noun: str) -> str:
 
 
 def age(since: float) -> str:
-    seconds = max(time.time() - since, 0)
+    return span(time.time() - since)
+
+
+def span(seconds: float) -> str:
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= 2 * size:
             return f"{seconds // size:.0f} {unit}"
-    return f"{seconds:.0f} s"
+    return f"{max(seconds, 0):.0f} s"
 
 
 def show_list(reports: list[MessageReport]) -> None:
@@ -105,10 +111,21 @@ def show_list(reports: list[MessageReport]) -> None:
         line = Text.assemble("  ", badge(report.standing), "  ", styled(report.key), waited)
         console.print(line, soft_wrap=True)
         text = report.edited_text or report.text
-        for detail in filter(None, (text and f"“{text}”", report.explanation)):
+        why = report.waiting.summary if report.waiting else report.explanation
+        queued = "A retry is queued." if report.is_retry_queued else None
+        for detail in filter(None, (text and f"{report.user}: “{text}”", why, queued)):
             console.print(Padding(one_line(detail, QUIET), (0, 0, 0, 4)))
 
 
 def waiting(label: str) -> Status:
     """A spinner, on a terminal only, that leaves nothing behind."""
     return Console(stderr=True).status(styled(label))
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar, on a terminal only, and the function that says how much is done."""
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done)

@@ -25,9 +25,9 @@ _FIXES = {
     "adapter": "Check the platform, and the settings under [adapters.{}], which `turnkeeper doctor`"
     " tries.",
     "agent": "Check the agent, and the settings under [agents.{}]. `turnkeeper why` shows what it"
-    " said, and `turnkeeper retry` runs a message again.",
+    " said, and once it is back, `turnkeeper retry --all` runs what failed.",
     "output": "Look at the agent. `turnkeeper status` lists the turns. Each ends at"
-    " turns.work_timeout, or by /stop.",
+    " turns.work_timeout, or by `turnkeeper stop`.",
     "slot": "Raise max_concurrent, under [turns] or the agent, or limits.memory if they have files."
     " Or add a replica.",
     "delivery": "`turnkeeper status` lists the answers, and `turnkeeper why` shows what the"

@@ -100,30 +100,30 @@ async def as_of_now(store: Store, wanted: Selection) -> Selection:
     return wanted._replace(until=min(last.at, wanted.until))
 
 
-async def each_of(store: Store, wanted: Selection) -> AsyncIterator[Unanswered]:
+async def batches(store: Store, wanted: Selection) -> AsyncIterator[list[Unanswered]]:
     after: Place | None = wanted.after
     while after:
         found, after = await batch(store, wanted._replace(after=after))
-        for each in found:
-            yield each
+        yield found
 
 
 async def count(store: Store, wanted: Selection) -> int:
-    return sum([1 async for _ in each_of(store, wanted)])
+    return sum([len(found) async for found in batches(store, wanted)])
 
 
 async def causes(store: Store) -> Causes:
     tallies = await store.tally([label.value for label in UNANSWERED])
     groups: dict[tuple[str, ...], tuple[Group, set[str]]] = {}
     seen = 0
-    async for record, closing in each_of(store, Selection()):
-        state, reason = Label(str(record.label)), closing.reason
-        adapter, chat = chat_of(record.key)
-        empty = Group(state=state, reason=reason, adapter=adapter, first_at=closing.at, last_at=0)
-        group, chats = groups.setdefault((state, reason, adapter), (empty, set()))
-        chats.add(chat)
-        group.count, group.chats, group.last_at = group.count + 1, len(chats), closing.at
-        if (seen := seen + 1) == MOST_GROUPED:
+    async for found in batches(store, Selection()):
+        for record, closing in found:
+            state, reason, at = Label(str(record.label)), closing.reason, closing.at
+            adapter, chat = chat_of(record.key)
+            empty = Group(state=state, reason=reason, adapter=adapter, first_at=at, last_at=at)
+            group, chats = groups.setdefault((state, reason, adapter), (empty, set()))
+            chats.add(chat)
+            group.count, group.chats, group.last_at = group.count + 1, len(chats), at
+        if (seen := seen + len(found)) >= MOST_GROUPED:
             break
     total = sum(each.count for each in tallies.values())
     largest = sorted((group for group, _ in groups.values()), key=lambda each: -each.count)

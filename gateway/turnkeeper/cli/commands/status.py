@@ -1,4 +1,4 @@
-"""`turnkeeper status`: the gateway's health, and the turns that are open or parked."""
+"""`turnkeeper status`: the gateway's health, and the turns that are open or went unanswered."""
 
 import asyncio
 from typing import Annotated, Any
@@ -12,12 +12,12 @@ from turnkeeper.cli.access import find_site, opened
 from turnkeeper.cli.display import QUIET, badge, styled
 from turnkeeper.cli.setup import ConfigOption, PortOption, StoreOption
 from turnkeeper.cli.terminal import Failure, JsonOption, print_json
-from turnkeeper.core.record.timeline import Label
-from turnkeeper.operator.reports import MessageReport, report
+from turnkeeper.core.record.timeline import OPEN, UNANSWERED, Label
+from turnkeeper.operator.lookup import explained
+from turnkeeper.operator.reports import MessageReport
 from turnkeeper.operator.site import NoHealth, Site
+from turnkeeper.operator.unanswered import Group, causes
 from turnkeeper.ports.store import StoreUnavailable
-
-_OPEN = (Label.IN_FLIGHT, Label.DELIVERING, Label.QUEUED)
 
 
 class Overview(BaseModel):
@@ -30,6 +30,9 @@ class Overview(BaseModel):
     turns: dict[Label, int] | None = None
     open: list[MessageReport] = []
     parked: list[MessageReport] = []
+    failed: list[MessageReport] = []
+    undeliverable: list[MessageReport] = []
+    causes: list[Group] = []
 
 
 def status(
@@ -41,14 +44,14 @@ def status(
     store: StoreOption = None,
     port: PortOption = None,
 ) -> None:
-    """Show the gateway's health, and the turns that are open or parked."""
+    """Show the gateway's health, and the turns that are open or went unanswered."""
     site = find_site(config, store, port)
     overview = asyncio.run(_look(site, limit))
     if as_json:
         print_json(overview.model_dump(mode="json"))
     else:
         display.new_console().print(display.grid(*_parts(overview, site)))
-        _show_turns(overview)
+        _show_turns(overview, limit)
     if overview.store_problem:
         raise Failure(f"the store cannot be read: {overview.store_problem}")
 
@@ -79,13 +82,16 @@ async def _read_store(site: Site, overview: Overview, limit: int) -> None:
     try:
         async with opened(site) as store:
             tallies = await store.tally([label.value for label in Label])
-            listed = {label: await store.labelled(label.value, limit) for label in Label}
+            records = {label: await store.labelled(label.value, limit) for label in Label}
+            still_open = [record for label in OPEN for record in records[label]][:limit]
+            overview.open = await explained(store, still_open, site.waits)
+            for label in UNANSWERED:
+                setattr(overview, label, await explained(store, records[label], site.waits))
+            overview.causes = (await causes(store)).groups
     except StoreUnavailable as error:
         overview.store_problem = str(error)
         return
     overview.turns = {label: tallies[label].count for label in Label}
-    overview.open = [report(record) for label in _OPEN for record in listed[label]][:limit]
-    overview.parked = list(map(report, listed[Label.PARKED]))
 
 
 def _parts(overview: Overview, site: Site) -> list[tuple[Text, Text, Text]]:
@@ -115,25 +121,44 @@ def _parts(overview: Overview, site: Site) -> list[tuple[Text, Text, Text]]:
             rows.append(row(f"{kind} {name}", part["status"], part["cause"] or heard))
     for problem in health.get("problems", ()) if health else ():
         if problem["kind"] != "draining":
-            rows.append(row("problem", "degraded", "{subject}: {cause}\n{fix}".format(**problem)))
+            lasted = f" (for {display.age(since)})" if (since := problem.get("since")) else ""
+            cause = f"{problem['subject']}: {problem['cause']}{lasted}"
+            rows.append(row("problem", "degraded", cause, problem["fix"]))
     return rows
 
 
-def _show_turns(overview: Overview) -> None:
+def _show_turns(overview: Overview, limit: int) -> None:
     console, turns = display.new_console(), overview.turns
     if turns is None:
         return
     if not any(turns.values()):
-        console.print("\nNo turn is open or parked.")
+        console.print("\nNo turn is open or unanswered.")
     if overview.open:
-        counts = [f"{turns[label]} {label.replace('_', ' ')}" for label in _OPEN if turns[label]]
-        _show_list(f"Open: {', '.join(counts)}", overview.open, sum(turns[it] for it in _OPEN))
+        counts = [f"{turns[label]} {label.replace('_', ' ')}" for label in OPEN if turns[label]]
+        _show_list(f"Open: {', '.join(counts)}", overview.open, sum(turns[it] for it in OPEN))
         if not overview.running:
             console.print("\nThese are stored, and go on when the gateway runs.")
-    if overview.parked:
-        _show_list(f"Parked: {turns[Label.PARKED]}", overview.parked, turns[Label.PARKED])
-        console.print("\nTo run a parked turn again:")
-        display.suggest("retry", overview.parked[0].key)
+    for label in UNANSWERED:
+        if listed := getattr(overview, label):
+            _show_list(f"{label.capitalize()}: {turns[label]}", listed, turns[label])
+    if overview.causes:
+        _show_causes(overview.causes, limit)
+
+
+def _show_causes(groups: list[Group], limit: int) -> None:
+    console = display.new_console()
+    if any(group.count > 1 for group in groups):
+        console.print(styled("\nUnanswered, by cause", "bold"))
+        console.print(display.indented(display.grid(*map(_cause, groups[:limit]))))
+    console.print("\nTo retry them all, or one by its key:")
+    display.suggest("retry", "--all")
+
+
+def _cause(group: Group) -> tuple[Text, Text, Text]:
+    first, last = display.age(group.first_at), display.age(group.last_at)
+    when = f"{last} ago" if first == last else f"from {first} to {last} ago"
+    where = f"\n{display.counted(group.chats, 'chat')} on {group.adapter}, {when}"
+    return styled(str(group.count)), badge(group.state), styled(group.reason) + styled(where, QUIET)
 
 
 def _show_list(title: str, listed: list[MessageReport], total: int) -> None:

@@ -1,6 +1,7 @@
 """`turnkeeper why`: what became of a message, and what to do about it."""
 
 import asyncio
+import time
 from datetime import datetime
 from typing import Annotated, NamedTuple
 
@@ -13,7 +14,9 @@ from turnkeeper.cli.display import QUIET, styled
 from turnkeeper.cli.setup import ConfigOption, StoreOption
 from turnkeeper.cli.terminal import Failure, JsonOption, identifier, print_json
 from turnkeeper.core.record.timeline import RETRIABLE, Happening, Outcome
-from turnkeeper.operator.reports import MessageReport, QuotedMaterial
+from turnkeeper.operator.lookup import Ending
+from turnkeeper.operator.reports import MessageReport, QuotedMaterial, Tokens
+from turnkeeper.operator.waits import Wait
 
 _LONGEST_EXCERPT = 300
 _LONGEST_TIMELINE = 30
@@ -31,7 +34,7 @@ _RAISE_RATE = "To let each sender write more, raise rate under [adapters.{adapte
 _AFTER_REFUSAL = {
     "too_fast": _RAISE_RATE,
     "still_too_fast": _RAISE_RATE,
-    "not_allowed": "To let them in, add {user} to allow under [adapters.{adapter}], and restart.",
+    "not_allowed": "To let them in, add {user} to allow under [adapters.{adapter}], and reload.",
     "not_addressed": "In a group the bot answers a mention, a command, or a reply to it.",
     "encrypted": "Ask them to write in a room that is not encrypted.",
     "too_long": "To take longer messages, raise text under [limits].",
@@ -68,6 +71,10 @@ def why(
     limit: Annotated[
         int, typer.Option(metavar="N", min=1, max=1000, help="The most messages to show.")
     ] = 10,
+    outcome: Annotated[
+        Ending | None,
+        typer.Option(metavar="NAME", help="Only those that ended so, such as failed."),
+    ] = None,
     full: Annotated[bool, typer.Option("--full", help="Shorten no text or timeline.")] = False,
     as_json: JsonOption = False,
     config: ConfigOption = None,
@@ -75,9 +82,11 @@ def why(
 ) -> None:
     """Show what became of a message, or of a chat's or user's latest ones."""
     site = find_site(config, store)
-    found = asyncio.run(find_messages(site, query, limit + 1))
+    found = asyncio.run(find_messages(site, query, limit + 1, outcome))
     if as_json:
         print_json([report.model_dump(mode="json") for report in found[:limit]])
+    if not found and outcome:
+        raise Failure(f"no message with the id {query}, or of such a chat or user, is {outcome}")
     if not found:
         meanings = _NO_MATCH.format(days=site.config.turns.retention / 86400, store=site.store_name)
         raise Failure(f"no message, chat or user has the id {query}", advice=meanings)
@@ -128,6 +137,30 @@ def _facts(report: MessageReport, full: bool) -> list[tuple[str, str]]:
         ("files", ", ".join(report.attachments)),
         *[(each.summary, _quote(each, full)) for each in report.quoted],
         ("repeats", again if report.duplicates else ""),
+        ("tokens", _tokens(report.tokens) if report.tokens else ""),
+        *(_wait(report.waiting) if report.waiting else ()),
+    ]
+
+
+def _tokens(tokens: Tokens) -> str:
+    lines = [f"{tokens.input:,} in, {tokens.output:,} out"]
+    if any(each.is_repeat for each in tokens.attempts):
+        for each in tokens.attempts:
+            kind = ", a repeat" if each.is_repeat else ""
+            lines.append(f"attempt {each.attempt}{kind}: {each.input:,} in, {each.output:,} out")
+    return "\n".join(lines)
+
+
+def _wait(wait: Wait) -> list[tuple[str, str]]:
+    def ahead(moment: float | None) -> str:
+        return f"in {display.span(moment - time.time())}" if moment else ""
+
+    return [
+        ("waiting", wait.summary),
+        ("behind", wait.behind or ""),
+        ("last sign", f"{display.age(wait.last_sign_at)} ago" if wait.last_sign_at else ""),
+        ("next try", ahead(wait.next_try_at)),
+        ("deadline", f"{ahead(wait.deadline)}, if nothing changes" if wait.deadline else ""),
     ]
 
 
@@ -192,6 +225,8 @@ def _advice(report: MessageReport) -> tuple[str, ...]:
     """A sentence, then the words of any command that it leads to."""
     if report.is_change:
         return ("To see its message:", "why", report.about) if report.about else ()
+    if report.is_retry_queued:
+        return "A retry is queued. To see what it waits for:", "status"
     if report.outcome is Outcome.UNDELIVERABLE:
         return "The answer is stored. To send it again:", "retry", report.key
     if report.outcome in RETRIABLE:
@@ -201,13 +236,16 @@ def _advice(report: MessageReport) -> tuple[str, ...]:
             return "To see the codes that are waiting:", "pair"
         fix = _AFTER_REFUSAL.get(report.reason or "")
         return (fix.format(user=report.user, adapter=report.adapter),) if fix else ()
-    if report.outcome:
-        return ()
-    latest = report.timeline[-1].event if report.timeline else None
-    if latest is Happening.DEFERRED:
+    return _while_open(report.key, report.waiting) if report.waiting else ()
+
+
+def _while_open(key: str, wait: Wait) -> tuple[str, ...]:
+    if wait.on == "outage":
         return "It goes on by itself once the agent is back. To check the agent:", "doctor"
-    if latest is Happening.SEND_FAILED:
+    if wait.on == "platform" and wait.deadline:
         return "The gateway keeps trying to send it. To check the platform:", "doctor"
-    if latest is Happening.ASKED:
-        return ("It is waiting for /approve or /deny in the chat.",)
+    if wait.behind:
+        return "To see what is ahead of it:", "why", wait.behind
+    if wait.on in ("agent", "tool", "approval"):
+        return "To end it and tell its sender, so that the chat can go on:", "stop", key
     return "It is stored, and goes on whenever the gateway runs. To check that:", "status"
