@@ -34,6 +34,7 @@ from turnkeeper.core.events import (
 )
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.ids import derive_id
+from turnkeeper.core.record.message import Errand
 from turnkeeper.core.record.session import Cause
 from turnkeeper.core.record.steps import StepHead
 from turnkeeper.core.record.timeline import current_outcome
@@ -228,6 +229,16 @@ class Gateway(RuleBasedStateMachine):
         self.world.send(result, shown=True if unknown else None, stored=stored)
         if not stored:
             self.world.crash()
+
+    @rule(data=st.data())
+    def operator_stops_a_message(self, data):
+        world = self.world
+        said = [each for each in world.messages.values() if each.is_speech and not each.refusal]
+        target = data.draw(st.sampled_from(said[-3:]))
+        world.apply(Woken())
+        before = world.outcome(target)
+        world.submit(errand=Errand.STOP, about=target.key)
+        assert world.outcome(target) == (before or "stopped")
 
     @rule(clean=st.booleans(), downtime=st.sampled_from([0, 0, 0, 100, 7200]))
     def restart(self, clean, downtime):

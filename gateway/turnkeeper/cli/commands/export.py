@@ -75,9 +75,8 @@ async def _print_transcript(site: Site, adapter: str, chat: str, as_json: bool) 
     async with opened(site) as store:
         async for line in whole_transcript(store, adapter, chat):
             if as_json:
-                typer.echo(
-                    f"{',' if has_begun else '['}\n  {json.dumps(line.model_dump())}", nl=False
-                )
+                opening = "," if has_begun else "["
+                typer.echo(f"{opening}\n  {json.dumps(line.model_dump())}", nl=False)
             else:
                 typer.echo(_as_text(line))
             has_begun = True

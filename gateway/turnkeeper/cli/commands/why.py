@@ -14,7 +14,6 @@ from turnkeeper.cli.display import QUIET, styled
 from turnkeeper.cli.setup import ConfigOption, StoreOption
 from turnkeeper.cli.terminal import Failure, JsonOption, identifier, print_json
 from turnkeeper.core.record.timeline import RETRIABLE, Happening, Outcome
-from turnkeeper.operator.lookup import Ending
 from turnkeeper.operator.reports import MessageReport, QuotedMaterial, Tokens
 from turnkeeper.operator.waits import Wait
 
@@ -72,8 +71,7 @@ def why(
         int, typer.Option(metavar="N", min=1, max=1000, help="The most messages to show.")
     ] = 10,
     outcome: Annotated[
-        Ending | None,
-        typer.Option(metavar="NAME", help="Only those that ended so, such as failed."),
+        Outcome | None, typer.Option(metavar="NAME", help="Only those that ended so: failed, say.")
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Shorten no text or timeline.")] = False,
     as_json: JsonOption = False,
