@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from aiohttp import ClientResponse
 from pydantic import AfterValidator, BeforeValidator, SecretStr
 
-from turnkeeper import TRANSPORT_ERRORS, AgentHost, BadInput, Secret, SetupError
+from turnkeeper import TRANSPORT_ERRORS, AgentHost, BadInput, Secret, SetupError, current_steps
 from turnkeeper_adapters.agents.failures import (
     deadline,
     raise_for_status,
@@ -83,7 +83,7 @@ class Endpoint:
 
         Leaving the block with an exception hangs up, which tells the agent to stop.
         """
-        return self._classified(self._target.post(body, self._headers))
+        return self._classified(self._target.post(body, self._headers | _trace_context()))
 
     def request(self, method: str) -> AbstractAsyncContextManager[ClientResponse]:
         """Like `post`, with no body."""
@@ -112,6 +112,11 @@ class Endpoint:
             raise transport_failure(error) from None
         except BadInput as error:
             raise unusable(error.reason) from None
+
+
+def _trace_context() -> dict[str, str]:
+    steps = current_steps()
+    return {"traceparent": steps.traceparent} if steps and steps.traceparent else {}
 
 
 async def _linger(response: ClientResponse) -> None:

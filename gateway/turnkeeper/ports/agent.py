@@ -103,6 +103,8 @@ class TurnRequest(Struct, frozen=True, kw_only=True):
     """The value of the agent's button that was pressed. `text` is its label."""
     transcribed: tuple[str, ...] = ()
     """The names of the voice notes whose words are in `text`, or in `context`."""
+    traceparent: str = ""
+    """The W3C trace context of this attempt, if the gateway traces."""
 
     def context_in_words(self, *, to_keep: bool = False) -> str:
         """`context`, `metadata` and `pressed`, to go ahead of `text` for a model. It may be empty.

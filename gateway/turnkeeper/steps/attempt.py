@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cached_property
 from hashlib import blake2b
+from time import monotonic
 from typing import Any
 from uuid import UUID, uuid4
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from turnkeeper.core.matching import Calls, Matcher, Place
@@ -39,6 +40,7 @@ class _Within(Struct, frozen=True):
     steps: "Steps | None"
     origin: str
     calls: Calls
+    began: float = field(default_factory=monotonic)
 
 
 _CURRENT: ContextVar["Steps | None"] = ContextVar("turnkeeper_steps", default=None)
@@ -85,6 +87,15 @@ def _entered(within: _Within) -> Iterator[None]:
         _WITHIN.reset(before)
 
 
+def _enter_trace(traceparent: str) -> None:
+    """For the rest of the running task. A host may lack OpenTelemetry, unlike its gateway."""
+    with suppress(ImportError):
+        from opentelemetry import context
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+        context.attach(TraceContextTextMapPropagator().extract({"traceparent": traceparent}))
+
+
 class Steps:
     def __init__(
         self,
@@ -95,6 +106,7 @@ class Steps:
         """`keep` returns once the step is safe, or else after `close` has been called."""
         self.loop = asyncio.get_running_loop()
         self.is_answered = False
+        self.traceparent = request.traceparent
         self._origin = request.origin_id
         self._earlier: Mapping[str, Step] = request.steps
         self._keep: Callable[[Step], Awaitable[None]] | None = keep
@@ -103,6 +115,8 @@ class Steps:
     def enter(self) -> None:
         """Make these the steps of the running task, and of the tasks and threads that it starts."""
         _CURRENT.set(self)
+        if self.traceparent:
+            _enter_trace(self.traceparent)
 
     def close(self, *, is_answered: bool) -> None:
         """Let go of the turn, since a task or a socket that it started can keep us for long."""
@@ -120,6 +134,9 @@ class Steps:
 
     async def keep(self, step: Step) -> None:
         """Store a step as it is. A later attempt finds it in `request.steps`."""
+        within = _WITHIN.get()
+        if self.traceparent and within and within.calls.parent == step.key and not step.seconds:
+            step = replace(step, seconds=monotonic() - within.began)
         if self._keep:
             await self._keep(step)
         self._require_uncut()

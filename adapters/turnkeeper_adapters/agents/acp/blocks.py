@@ -80,7 +80,10 @@ def encode_prompt(
     blocks += [text_block(str(request.text)), *chain.from_iterable(shown[len(ahead) :])]
     # Last, so that a history that has the marker has the whole prompt.
     blocks.append(text_block(f"\n\n{marker(request.turn_id, len(shown))}"))
-    return {"prompt": Raw(msgspec.json.encode(blocks)), "_meta": {"turnkeeper": about(request)}}
+    meta: Json = {"turnkeeper": about(request)}
+    if request.traceparent:
+        meta["traceparent"] = request.traceparent
+    return {"prompt": Raw(msgspec.json.encode(blocks)), "_meta": meta}
 
 
 def _set_apart(*texts: str | None) -> list[Json]:

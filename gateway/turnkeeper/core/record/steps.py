@@ -30,6 +30,8 @@ class Step(Struct, frozen=True, omit_defaults=True):
     """Kept for a step that runs once, in case the next attempt words its call differently."""
     summary: str = ""
     """What the operator, and the model of a later turn, may be told beside its name."""
+    seconds: float = 0
+    """How long it took, if the turn is traced. A later attempt is not told."""
 
 
 class StepHead(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -44,3 +46,4 @@ class StepHead(Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_nested: bool = False
     summary: str = ""
     failure: str = ""
+    seconds: float = 0

@@ -6,6 +6,8 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from turnkeeper.core.events import (
     Answered,
     Asked,
@@ -221,6 +223,8 @@ class Call:
             earlier,
             turns,
         )
+        if tracer := context.tracing.tracer:
+            self._request = replace(self._request, traceparent=tracer.traceparent(turn))
         self._meter = Meter(owner, turn)  # Recovery has said by now whose work it is.
         self._steps = Steps(self._request, self._keep, self._meter.add)
         await context.replica.lease_held()

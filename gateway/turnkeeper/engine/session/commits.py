@@ -213,6 +213,8 @@ class Ledger:
         self.stored = session
         for effect in changes.notable:
             report(context, self._route.adapter, effect)
+        if tracer := context.tracing.tracer:
+            tracer.stored(changes.notable)
         for used in changes.used:
             context.metrics.spent(used.agent, used.tokens, is_repeat=used.is_repeat)
         for key in changes.updates:

@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from turnkeeper.core.events import Said, Stepped
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.ids import derive_id
 from turnkeeper.core.record.session import Turn
 from turnkeeper.core.record.steps import TRANSCRIPT, Step, StepHead
 from turnkeeper.core.rules.outbox import BACKLOG_THAT_HOLDS_TURNS
+from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.tasks import persistently
 from turnkeeper.engine.session import send
 from turnkeeper.engine.session.answer import clipped
@@ -38,6 +41,7 @@ class StepKeeper:
         self._kept: dict[str, tuple[int, int, int]] = {}
         """Of each step: its number, and the size and the hash of its body."""
         self._size = 0
+        self._started: dict[str, float] = {}
         self._said: Counter[str] = Counter()
         self._waiting: set[asyncio.Future[None]] = set()
 
@@ -83,7 +87,7 @@ class StepKeeper:
         if len(step.key) > _LONGEST_KEY:
             raise AgentError(f"a step's key is longer than {_LONGEST_KEY} characters")
         try:
-            body = codec.encode(step)
+            body = codec.encode(replace(step, seconds=0) if step.seconds else step)
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise AgentError("a step's result is not JSON", detail=str(error)) from None
         number, size, digest = self._kept.get(step.key, (len(self._kept), 0, None))
@@ -107,8 +111,18 @@ class StepKeeper:
             kind=step.kind,
             is_nested=bool(step.parent),
             summary=summary,
+            seconds=self._seconds(step) if context.tracing.tracer else 0,
         )
         return head, body
+
+    def _seconds(self, step: Step) -> float:
+        """An agent in another process tells it only by saying when a step starts."""
+        if not step.done:
+            self._started.setdefault(step.key, steady())
+            return 0
+        now = steady()
+        began = self._started.pop(step.key, now)
+        return round(step.seconds or now - began, 6)
 
     def _note(self, key: str, number: int, body: bytes) -> None:
         self._size += len(body) - self._kept.get(key, (0, 0, 0))[1]

@@ -10,6 +10,7 @@ from tests.e2e.agents.frameworks.apps import langgraph as graphs
 from tests.e2e.agents.frameworks.langgraph.conftest import GraphShop
 from tests.e2e.agents.frameworks.langgraph.graphs import chain, says
 from tests.e2e.agents.usage import spent
+from tests.fakes.collector import Collector
 from tests.fakes.openai_server import TOKENS_IN, TOKENS_OUT
 
 
@@ -76,3 +77,19 @@ async def test_a_model_that_a_node_streams_by_itself_is_counted(graph_shop):
     await graph_shop.open(chain(work))
     await graph_shop.say("hello")
     assert await spent(graph_shop.gateway, "m1") == {1: calls(1)}
+
+
+async def test_a_graphs_model_call_is_timed_when_it_is_traced(graph_shop, monkeypatch):
+    async def slowly(call):
+        await asyncio.sleep(0.2)
+        await call.answer("so")
+
+    graph_shop.model.behaviour = slowly
+    async with Collector() as collector:
+        for name, value in collector.env.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "20")
+        await graph_shop.open(create_agent(chat_model()))
+        await graph_shop.say("hello")
+        [call] = await collector.until(lambda: collector.named("chat"))
+    assert call.end - call.start > 0.19

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
+from time import monotonic
 from typing import Any
 from uuid import UUID
 
@@ -14,12 +15,11 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, Generation
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
-from turnkeeper import Steps
 from turnkeeper_adapters.agents.frameworks.attempt import Attempt
 from turnkeeper_adapters.agents.frameworks.call_ids import unique
 from turnkeeper_adapters.agents.frameworks.langgraph import packing
 from turnkeeper_adapters.agents.frameworks.langgraph.home import at_home, wait_at_home
-from turnkeeper_adapters.agents.frameworks.langgraph.nodes import task_of
+from turnkeeper_adapters.agents.frameworks.langgraph.nodes import NodeSteps, task_of
 from turnkeeper_adapters.agents.usage import usage_in
 
 Generations = Sequence[Generation]
@@ -37,7 +37,7 @@ class Models:
     Calls that overlap have no order, and are matched by their prompts.
     """
 
-    def __init__(self, attempt: Attempt, steps: Steps, saver: BaseCheckpointSaver[Any]) -> None:
+    def __init__(self, attempt: Attempt, steps: NodeSteps, saver: BaseCheckpointSaver[Any]) -> None:
         self.steps = steps
         self._attempt = attempt
         self._saver = saver
@@ -54,6 +54,7 @@ class Models:
         if task in list(self._open.values()):
             self._crowded.add(task)
         self._open[run] = task
+        self.steps.model_called_at[task] = monotonic()
         self._past_the_cache[task] += 1
 
     def has_unstored(self, task: str) -> bool:

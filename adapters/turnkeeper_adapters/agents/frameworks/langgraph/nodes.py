@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
 from contextvars import ContextVar
+from time import monotonic
 from typing import Any
 
 from langchain_core.runnables import ensure_config
@@ -39,6 +40,8 @@ class NodeSteps(Steps):
     def __init__(self, request: TurnRequest, whole_turn: Steps) -> None:
         super().__init__(request, whole_turn.keep, whole_turn.count)
         self.whole_turn = whole_turn
+        self.model_called_at: dict[str, float] = {}
+        """By task. A model's step begins only once LangChain has its response."""
         self._request = request
         self._lock = threading.Lock()
         self._places: dict[str, str] = {}
@@ -103,6 +106,8 @@ class NodeSteps(Steps):
         return self._here().running(place)
 
     async def keep(self, step: Step) -> None:
+        if self.traceparent and step.kind == "model" and task_of() in self.model_called_at:
+            step = replace(step, seconds=monotonic() - self.model_called_at[task_of()])
         await self._here().keep(step)
 
     def close(self, *, is_answered: bool) -> None:
