@@ -7,7 +7,7 @@ from pathlib import Path
 
 import uvloop
 
-from tests.bench import bot, recovery, scale, sizes, steps, throughput
+from tests.bench import backup, bot, recovery, scale, sizes, steps, throughput
 from tests.bench.rig.sites import STORES
 from tests.bench.table import render
 from turnkeeper.cli.commands.run import raise_open_file_limit
@@ -26,6 +26,7 @@ BENCHMARKS = {
     "growth": scale.growth,
     "files": sizes.files,
     "answers": sizes.answers,
+    "backup": backup.backup,
 }
 _DEADLINE = 1800
 

@@ -38,7 +38,7 @@ def back_up(site: Site, path: Path, progress: Progress, *, overwrite: bool) -> S
     progress("Listing", 0, None)
     with _explained(), archive.created(path, overwrite=overwrite) as file:
         source: Source = (
-            RedisSource(_redis(config)) if config.store else SqliteSource(site.database)
+            RedisSource(namespace_of(config)) if config.store else SqliteSource(site.database)
         )
         with closing(source.records(expect)) as records:
             archive.write(file, records, summary, report)
@@ -94,7 +94,7 @@ def _fill(target: Target, backup: Archive, progress: Progress) -> None:
 def _target(site: Site) -> Iterator[Target]:
     with ExitStack() as stack:
         if site.config.store:
-            yield stack.enter_context(closing(RedisTarget(_redis(site.config))))
+            yield stack.enter_context(closing(RedisTarget(namespace_of(site.config))))
             return
         state_dir = StateDir(site.config.state_dir)
         try:
@@ -108,7 +108,7 @@ def _target(site: Site) -> Iterator[Target]:
         yield stack.enter_context(closing(SqliteTarget(site.database)))
 
 
-def _redis(config: Config) -> Namespace:
+def namespace_of(config: Config) -> Namespace:
     assert config.store
     options = StoreOptions(retention=config.turns.retention, wait_replicas=config.wait_replicas)
     return Namespace.from_url(config.store, config.namespace, options, config.folder)

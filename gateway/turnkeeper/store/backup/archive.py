@@ -1,9 +1,10 @@
-"""The file of a backup.
+"""The file of a backup, in this order:
 
-turnkeeper backup FORMAT      a line
-frames                        each a length in four bytes, and records as deflated MessagePack
-{"messages": ...}             a line: the summary
-sha256 DIGEST                 a line, about all that came before it
+- A line: "turnkeeper backup", and the number of its format.
+- Frames of two pieces, each after its length in four bytes. The first is records, as deflated
+  MessagePack. If the last of them is a file, the second has its bytes, to save copying those.
+- A line break, and a line: the summary, as JSON.
+- A line: the SHA-256 of all that came before it.
 """
 
 import hashlib
@@ -18,10 +19,11 @@ from tempfile import mkstemp
 from typing import IO
 
 import msgspec
-from msgspec import Struct, json, msgpack
+from msgspec import Raw, Struct, json, msgpack
+from msgspec.structs import replace
 
 from turnkeeper.core.record.message import FORMAT
-from turnkeeper.store.backup.records import BackupError, Message, Record, Session
+from turnkeeper.store.backup.records import BackupError, File, Message, Record, Session
 
 _MAGIC = b"turnkeeper backup "
 _FIRST_LINE = re.compile(_MAGIC + rb"(\d{1,9})\n")
@@ -63,27 +65,31 @@ def write(
 
     put(b"%s%d\n" % (_MAGIC, FORMAT))
     for frame in _frames(records, summary):
-        put(len(frame).to_bytes(4), frame)
+        for piece in frame:
+            put(len(piece).to_bytes(4), piece)
         on_frame()
     put(b"\n", json.encode(summary), b"\n")
     file.write(_seal(digest.hexdigest()))
 
 
-def _frames(records: Iterable[Record], summary: Summary) -> Iterator[bytes]:
-    encoder, frame, count = msgpack.Encoder(), bytearray(), 0
+def _frames(records: Iterable[Record], summary: Summary) -> Iterator[tuple[bytes, bytes]]:
+    encoded: list[Raw] = []
+    size = 0
     for record in records:
         summary.count(record)
-        encoder.encode_into(record, frame, -1)
-        count += 1
-        if len(frame) >= _FRAME:
-            yield _deflated(frame, count)
-            frame, count = bytearray(), 0
-    yield _deflated(frame, count)
+        data = b""
+        if type(record) is File:
+            record, data = replace(record, data=b""), record.data
+        encoded.append(Raw(msgpack.encode(record)))
+        size += len(encoded[-1])
+        if data or size >= _FRAME:
+            yield _deflated(encoded), data
+            encoded, size = [], 0
+    yield _deflated(encoded), b""
 
 
-def _deflated(frame: bytearray, count: int) -> bytes:
-    frame[:0] = b"\xdd" + count.to_bytes(4)  # MessagePack's head of an array.
-    return zlib.compress(frame, 1)
+def _deflated(records: list[Raw]) -> bytes:
+    return zlib.compress(msgpack.encode(records), 1)
 
 
 def _seal(digest: str) -> bytes:
@@ -113,9 +119,13 @@ class Archive:
         self._file.seek(self._start)
         while self._file.tell() < self._end:
             with self._decoding():
-                length = int.from_bytes(self._file.read(4))
-                batch = decoder.decode(zlib.decompress(self._file.read(length)))
+                batch = decoder.decode(zlib.decompress(self._piece()))
+            if (data := self._piece()) and type(batch[-1]) is File:
+                batch[-1].data = data
             yield batch
+
+    def _piece(self) -> bytes:
+        return self._file.read(int.from_bytes(self._file.read(4)))
 
     def _read_format(self) -> int:
         name, line = self._file.name, self._file.readline(64)

@@ -120,7 +120,10 @@ def _write(db: sqlite3.Cursor, record: Record) -> None:
                 ON CONFLICT (key) DO UPDATE SET size = size + ?2""",
                 (owner, len(data), is_recorded, expires_at),
             )
-            db.execute("INSERT INTO files VALUES (?, ?, ?)", (owner, digest, data))
+            # As a parameter, the bytes would be copied twice.
+            db.execute("INSERT INTO files VALUES (?, ?, zeroblob(?))", (owner, digest, len(data)))
+            with db.connection.blobopen("files", "data", db.lastrowid or 0) as blob:
+                blob.write(data)
         case State(space, key, value, expires_at):
             db.execute("INSERT INTO state VALUES (?, ?, ?, ?)", (space, key, value, expires_at))
         case SetAside(name, data):

@@ -8,7 +8,14 @@ LARGE = bytes(range(256)) * 8000
 """More than one request to Redis can hold."""
 KEYS = ["z-first", "answered", "failed", "running", "queued", "later", ODD, "refused", "untagged"]
 SESSIONS = ["chat/idle", "chat/owned", "chat/waits", f"other/{ODD}"]
-FILES = [("running", "a"), ("running", "large"), ("failed", "a"), ("unrecorded", "a")]
+FILES = [
+    ("running", "a"),
+    ("running", "large"),
+    ("running", "empty"),
+    ("failed", "a"),
+    ("unrecorded", "a"),
+]
+_BYTES = {"large": LARGE, "empty": b""}
 LABELS = ["queued", "in_flight", "failed"]
 SPACES = ["adapter:chat", "paired:gone", ODD]
 
@@ -17,7 +24,7 @@ async def fill(store):
     """The session "chat/owned" is left with its owner, "a"."""
     now = (await store.join("a", LONG)).now
     for owner, digest in FILES:
-        await store.put_file(owner, digest, LARGE if digest == "large" else b"\x00\xff")
+        await store.put_file(owner, digest, _BYTES.get(digest, b"\x00\xff"))
 
     idle = await start(store, "z-first", "chat/idle", tags=("all", "one"))
     mail = [item(key, "chat/idle", tags=("all",)) for key in ("answered", "failed")]
@@ -68,7 +75,7 @@ async def fill(store):
 
 async def view(store):
     def to_the_microsecond(labelled):
-        return [(round(at * 1e6), key) for at, key in labelled]
+        return [(int(at * 1e6 + 0.5), key) for at, key in labelled]
 
     return {
         "messages": [await store.message(key) for key in KEYS],

@@ -68,7 +68,7 @@ async def test_the_budget_counts_restored_files_and_those_of_closed_messages_mak
     async with target.opened() as store:
         assert not await store.put_file("new", "a", b"123")
         assert await store.put_file("new", "a", b"12")
-        assert [bool(await store.get_file(*it)) for it in sample.FILES] == [True, True, False, True]
+        assert [it for it in sample.FILES if await store.get_file(*it) is None] == [("failed", "a")]
 
 
 @pytest.mark.parametrize(("first", "second"), [("sqlite", "redis"), ("redis", "sqlite")])

@@ -15,7 +15,8 @@ _SCHEMA = """
     CREATE TABLE watched (key TEXT PRIMARY KEY, closed_until REAL) WITHOUT ROWID;
     CREATE TABLE names (kind TEXT, name TEXT, PRIMARY KEY (kind, name)) WITHOUT ROWID;
 """
-_PAGE = 200
+_PAGE = 100
+"""It is also the most that one script reads."""
 
 
 class Catalog:

@@ -37,10 +37,13 @@ class Namespace(RedisStore):
         self._settings = json.encode(json.decode(self._settings) | {"restores": True})
 
     def wait(self, call: Awaitable[T]) -> T:
-        async def awaited() -> T:
-            return await call
-
-        return self._runner.run(awaited())
+        # The runner's own `run` takes the repr of each result, which may be a whole file.
+        loop = self._runner.get_loop()
+        task = asyncio.ensure_future(call, loop=loop)
+        try:
+            return loop.run_until_complete(task)
+        finally:
+            task.cancel()
 
     def run(self, verb: str, *arguments: Argument) -> Any:
         try:
