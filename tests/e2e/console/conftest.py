@@ -3,7 +3,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.e2e.harness import ADMIN_TOKEN, PATIENCE
+from tests.e2e.harness import ADMIN_TOKEN, PATIENCE, eventually
 from tests.fakes.redis.server import installed
 
 QUIET_FLAGS = [
@@ -15,6 +15,8 @@ QUIET_FLAGS = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+WEB = {"web": {}}
+PHONE = {"width": 340, "height": 700}
 HOSTILE = '<img src=x onerror="window.ran=1"><script>window.ran=1</script> &amp; "quoted"'
 
 
@@ -40,8 +42,66 @@ async def page():
     assert not [url for url in requests if ADMIN_TOKEN in url.path + url.query]
 
 
-async def sign_in(page, gateway):
+async def sign_in(page, gateway, view=None):
     await page.goto(f"{gateway.url}/console#token={ADMIN_TOKEN}")
+    if view:
+        await visit(page, view)
+
+
+async def visit(page, view):
+    await expect(page.locator("#views [aria-current]")).to_be_visible()
+    await page.get_by_role("navigation", name="Views").get_by_role("link", name=view).press("Enter")
+
+
+async def say(page, text):
+    field = page.get_by_role("textbox", name="Message")
+    await field.fill(text)
+    await field.press("Enter")
+
+
+def lines(page):
+    return page.get_by_role("log").locator(".said, .markup")
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name)
+
+
+def link(within, name):
+    return within.get_by_role("link", name=name)
+
+
+async def fail(call):
+    await call.stream({"type": "error", "message": "it broke"})
+
+
+async def click_twice(page, first, second):
+    """Click `first`, and the same spot as soon as `second` has moved there, however slow that is.
+
+    Returns a function that lets a moment pass, and clicks once more.
+    """
+    await page.evaluate("() => { window.now = performance.now(); performance.now = () => now; }")
+    await first.hover()
+    await page.mouse.down()
+    await page.mouse.up()
+    is_there = "it => it.matches(':hover')"
+    await eventually(lambda: second.evaluate(is_there), "the button to move under the pointer")
+    await page.mouse.down()
+    await page.mouse.up()
+    await expect(page.locator("#toast")).to_contain_text("only just moved")
+
+    async def once_more():
+        await page.evaluate("() => { now += 2000; }")
+        await page.mouse.down()
+        await page.mouse.up()
+
+    return once_more
+
+
+async def assert_fits_the_width(page):
+    wider = """() => [...document.querySelectorAll("html, .page, #pane, dialog")]
+        .filter((it) => it.scrollWidth > it.clientWidth).map((it) => it.id)"""
+    assert await page.evaluate(wider) == []
 
 
 async def assert_nothing_became_markup(page):

@@ -4,7 +4,14 @@ import pytest
 from playwright.async_api import expect
 
 from tests.e2e.behaviours import held, reply
-from tests.e2e.console.conftest import HOSTILE, assert_nothing_became_markup, sign_in
+from tests.e2e.console.conftest import (
+    HOSTILE,
+    assert_nothing_became_markup,
+    button,
+    link,
+    sign_in,
+    visit,
+)
 from turnkeeper import Cited, Deleted, Edited, Inbound
 
 
@@ -23,7 +30,8 @@ async def test_nothing_shows_without_the_token(page, run, agent):
     await expect(field).to_be_focused()
     await page.keyboard.insert_text(token)
     await page.keyboard.press("Enter")
-    await expect(page.get_by_role("button", name="confidential")).to_be_visible()
+    await expect(link(page, "confidential")).to_be_visible()
+    await visit(page, "Chat")
     await expect(
         page.get_by_role("region", name="Chat").get_by_text("[adapters.web]")
     ).to_be_visible()
@@ -40,10 +48,10 @@ async def test_a_turn_is_watched_parked_by_a_kill_retried_and_explained(page, ru
     await gateway.post("m1", HOSTILE, chat="<i>c1")
     await agent.until(lambda: agent.running)
     await sign_in(page, gateway)
-    live, parked = (page.get_by_role("region", name=name) for name in ("Live turns", "Parked"))
+    live = page.get_by_role("region", name="Open turns")
 
     # A refresh that changes the list leaves focus and selection where they are.
-    opener, facts = live.get_by_role("button", name=HOSTILE), "api · chat <i>c1"
+    opener, facts = link(live, HOSTILE), "api · chat <i>c1"
     await opener.focus()
     await live.get_by_text(facts).evaluate("(it) => getSelection().selectAllChildren(it)")
     await gateway.post("m2", "next in line", chat="<i>c1")
@@ -53,31 +61,33 @@ async def test_a_turn_is_watched_parked_by_a_kill_retried_and_explained(page, ru
 
     agent.behaviour = reply
     await gateway.kill_and_restart()
-    await parked.get_by_role("button", name=f"Retry: {HOSTILE}").press("Enter")
-    await expect(parked).to_contain_text("Nothing is waiting for a retry.")
+    await link(page, "Parked 1").press("Enter")
+    await button(page, f"Retry: {HOSTILE}").press("Enter")
+    await expect(page.get_by_text("There are none.")).to_be_visible()
+    await visit(page, "Overview")
     await expect(page.get_by_role("img", name="Throughput: 2 answers")).to_be_visible()
     assert [body["text"] for body in agent.requests] == [HOSTILE, "next in line", HOSTILE]
 
     search, sheet = page.get_by_role("searchbox"), page.get_by_role("dialog")
     await search.fill("<i>c1")
     await search.press("Enter")
-    await sheet.get_by_role("button", name=HOSTILE).press("Enter")
+    await link(page, HOSTILE).press("Enter")
     story = ["Stored and queued", "was cut short", "Parked", "Taken up again", "Answered"]
     await expect(sheet.get_by_role("listitem")).to_contain_text(story)
     await assert_nothing_became_markup(page)
     await page.keyboard.press("Escape")
-    await expect(search).to_be_focused()
+    await expect(link(page, HOSTILE)).to_be_focused()
 
 
 async def test_health_names_the_cause_and_a_stale_token_signs_the_page_out(page, run, own_redis):
     gateway = await run(store=own_redis.url)
     await sign_in(page, gateway)
-    verdict = page.get_by_role("status")
+    verdict = page.get_by_role("region", name="Health")
     await expect(verdict).to_contain_text("Everything is working")
     own_redis.kill()
-    await expect(verdict).to_contain_text("Cannot take messages")
-    await expect(verdict.get_by_role("listitem").first).to_contain_text("Store: ")
-    await expect(verdict.get_by_role("listitem").first).to_contain_text("Check that Redis is")
+    await expect(verdict).to_contain_text("The store is down")
+    await expect(verdict.get_by_role("article")).to_contain_text("FixCheck that Redis is")
+    await expect(page.get_by_text("Unknown while the store is down.")).to_be_visible()
 
     await page.evaluate("() => sessionStorage.setItem('token', 'no longer valid')")
     await expect(page.get_by_label("Admin token")).to_be_visible()
@@ -96,14 +106,14 @@ async def test_an_edit_a_deletion_and_quoted_material_are_told_as_such(page, emb
     await gateway.hand_over(Edited(id="e1", message=said("m2", "order 18")))
     await gateway.hand_over(Deleted(id="m0", chat="c1"))
     await sign_in(page, gateway)
-    live, sheet = page.get_by_role("region", name="Live turns"), page.get_by_role("dialog")
+    live, sheet = page.get_by_role("region", name="Open turns"), page.get_by_role("dialog")
     await expect(live.locator(".badge")).to_have_text(["In flight", "Queued"])
     await page.locator("#query").fill("c1")
     await page.keyboard.press("Enter")
-    await expect(sheet.locator(".badge")).to_contain_text(["Deletion", "Edit"])
+    await expect(page.locator("#found .badge")).to_contain_text(["Deletion", "Edit"])
 
-    await sheet.get_by_role("button", name="order 18").click()
-    await sheet.get_by_role("button", name="Its message").click()
+    await link(page, "order 18").click()
+    await link(sheet, "Its message").click()
     await expect(sheet).to_contain_text(f"Replies toEve: “{HOSTILE}”")
     agent.behaviour = reply
     agent.release()

@@ -9,13 +9,13 @@ from base64 import b64encode
 from pathlib import Path
 
 from tests.e2e.behaviours import NOTICES
+from tests.e2e.console.conftest import WEB
 from tests.e2e.harness import ADMIN_TOKEN, PATIENCE, TURNKEEPER, eventually
 from turnkeeper.cli.setup import Flags, resolve
 from turnkeeper.server.console.markdown import LONGEST
 from turnkeeper_adapters.chat.web.adapter import MAX_TEXT
 from turnkeeper_adapters.chat.web.transcript import MAX_FILE
 
-WEB = {"web": {}}
 PAGE = Path(__file__).parents[3] / "docs" / "console.md"
 
 

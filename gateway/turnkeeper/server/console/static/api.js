@@ -39,12 +39,14 @@ export async function call(path, { query, body, bearer = token.get(), deadline =
     const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
     data = response.status === 204 ? null : await (isJson ? response.json() : response.blob());
   } catch {
-    throw new Failure("the gateway is not answering");
+    throw new Failure(navigator.onLine ? "the gateway is not answering" : "this browser is offline");
   }
   // Health is a report even when its status is 503.
   if (response.ok || data?.causes) return data;
   if (response.status === 401) dispatchEvent(new Event("token-refused"));
-  throw new Failure(data?.error ?? `the answer was HTTP ${response.status}`, response.status);
+  // The page does the sending again.
+  const reason = data?.error?.replace(/; send (this|it) again$/, "");
+  throw new Failure(reason ?? `the answer was HTTP ${response.status}`, response.status);
 }
 
 /** For `.catch`: a Failure goes to `handler`, and any other error stays one. */
@@ -60,10 +62,13 @@ export function repeat(pause, step) {
   async function run() {
     timer = null;
     hurried = false;
+    const began = performance.now();
     try {
       await step().catch(onFailure());
     } finally {
-      timer = setTimeout(run, hurried ? 0 : document.hidden ? HIDDEN_PAUSE : pause);
+      // What is dear for the gateway is asked for less often.
+      const dear = Math.min(performance.now() - began, HIDDEN_PAUSE);
+      timer = setTimeout(run, hurried ? 0 : Math.max(document.hidden ? HIDDEN_PAUSE : dear, pause));
     }
   }
   function hurry() {

@@ -2,9 +2,14 @@
 
 import { call, onFailure, token } from "./api.js";
 import { startChat } from "./chat.js";
-import { startDashboard } from "./dashboard.js";
 import { byId, onSubmit, show } from "./dom.js";
-import { startSearch } from "./timeline.js";
+import { startFinding } from "./finding.js";
+import { startFrame } from "./frame.js";
+import { startOverview } from "./overview.js";
+import { startPulse } from "./pulse.js";
+import { startRetrying } from "./retrying.js";
+import { startTimeline } from "./timeline.js";
+import { startTranscripts } from "./transcripts.js";
 import { sentence } from "./words.js";
 
 const REFUSED = "The gateway did not accept that token.";
@@ -31,8 +36,14 @@ function enter() {
   byId("app").hidden = false;
   // Loading the page again is the sure way to clear what it shows.
   addEventListener("token-refused", () => location.reload(), { once: true });
-  startSearch();
-  startDashboard(startChat());
+  startFrame();
+  startChat();
+  startOverview();
+  startFinding();
+  startTranscripts();
+  startTimeline();
+  startRetrying();
+  startPulse();
 }
 
 /** Null if the gateway takes the token, and otherwise the Failure. */

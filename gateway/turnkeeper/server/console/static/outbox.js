@@ -4,15 +4,11 @@
 // stored. The gateway drops a repeat of an id, so it counts once however often that takes.
 
 import { call, onFailure } from "./api.js";
+import { keep, kept } from "./tab.js";
 
 const SEND_DEADLINE = 30_000;
 
-let messages = JSON.parse(sessionStorage.getItem("outbox") ?? "[]");
-
-function keep(changed) {
-  sessionStorage.setItem("outbox", JSON.stringify(changed));
-  messages = changed;
-}
+let messages = kept("outbox") ?? [];
 
 export const waiting = () => messages;
 
@@ -20,16 +16,16 @@ export const waiting = () => messages;
 export function add(fields) {
   const bytes = crypto.getRandomValues(new Uint8Array(8));
   const id = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-  try {
-    keep([...messages, { id, written: Date.now(), ...fields }]);
-  } catch (error) {
-    if (error.name !== "QuotaExceededError") throw error;
-    return false;
-  }
-  return true;
+  const more = [...messages, { id, written: Date.now(), ...fields }];
+  const fits = keep("outbox", more);
+  if (fits) messages = more;
+  return fits;
 }
 
-export const remove = (id) => keep(messages.filter((message) => message.id !== id));
+export function remove(id) {
+  messages = messages.filter((message) => message.id !== id);
+  keep("outbox", messages);
+}
 
 /** Send in order. Returns the ids that are stored; a passing Failure is thrown. */
 export async function flush(path) {
@@ -43,7 +39,7 @@ export async function flush(path) {
       onFailure((failure) => {
         if (failure.passing) throw failure;
         message.problem = failure.message;
-        keep(messages);
+        keep("outbox", messages);
       }),
     );
   }

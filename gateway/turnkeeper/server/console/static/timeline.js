@@ -1,91 +1,117 @@
-// The sheet that shows what a search found, and one message's timeline.
+// The sheet that shows one message: where it stands, what it cost, and its timeline.
 
-import { call, onFailure, repeat } from "./api.js";
-import { byId, h, onPress, onSubmit, show } from "./dom.js";
-import { badge, isChange, messageRow, quoteWords, retryControls, toneOf, wordsOf } from "./messages.js";
-import { capitalised, clock, duration, sentence } from "./words.js";
+import { onFailure, repeat } from "./api.js";
+import { byId, copy, h, show } from "./dom.js";
+import {
+  actions, badge, findMessages, isChange, quoteWords, senderOf, standingOf, timelineOf, toneOf, wordsOf,
+} from "./messages.js";
+import { address, focusView, go, here } from "./place.js";
+import { transcriptOf } from "./transcripts.js";
+import { age, capitalised, duration, fullDate, moment, number, sentence, withCode } from "./words.js";
 
 const PAUSE = 1000;
-const MOST_RESULTS = 50;
 const MOST_STEPS = 200;
 const TONES = { interrupted: "bad", agent_error: "bad", send_failed: "bad", recovered: "active" };
 
-export function startSearch() {
+export function startTimeline() {
   const sheet = byId("sheet");
-  /** The query on show, after the one whose results it was chosen from. */
-  let trail = [];
 
   const hurry = repeat(PAUSE, async () => {
-    if (!sheet.open) return;
-    const q = trail.at(-1);
-    const page = await call("v1/messages", { query: { q, limit: MOST_RESULTS } }).catch(
+    const q = here().message;
+    if (!q) return;
+    const page = await findMessages({ q, limit: 1 }).catch(
       onFailure((failure) => show(byId("sheet-problem"), sentence(failure.message))),
     );
-    if (page && q === trail.at(-1)) showFound(q, page);
+    if (!page || q !== here().message) return;
+    const none = h("p", {}, "This message is not stored. It may have expired.");
+    show(byId("sheet-problem"));
+    show(byId("sheet-body"), page.items.length ? timeline(page.items[0]) : none);
   });
 
-  function go(queries) {
-    trail = queries;
-    show(byId("sheet-title"), "Searching");
+  function arrive() {
     show(byId("sheet-body"));
-    byId("back").hidden = trail.length < 2;
+    if (!here().message) return sheet.close();
     if (!sheet.open) sheet.showModal();
-    byId("close").focus();
     hurry();
   }
 
-  onSubmit("search", () => byId("query").value.trim() && go([byId("query").value.trim()]));
-  onPress("open", (query) => go(sheet.open ? [...trail, query] : [query]));
-  byId("back").addEventListener("click", () => go(trail.slice(0, -1)));
+  addEventListener("hashchange", arrive);
+  addEventListener("acted", hurry);
   byId("close").addEventListener("click", () => sheet.close());
+  byId("copy-link").addEventListener("click", () => copy(location.href));
+  sheet.addEventListener("close", () => {
+    if (sheet.open) return;
+    if (here().message) go({ ...here(), message: null });
+    focusView();
+  });
+  arrive();
 }
 
-function showFound(query, { items, next_offset: more }) {
-  show(byId("sheet-problem"));
-  if (items.length === 1) {
-    show(byId("sheet-title"), "Timeline");
-    show(byId("sheet-body"), timeline(items[0]));
-    return;
-  }
-  const none = `No stored message has the id, chat or user “${query}”. It may have expired.`;
-  const count = `${more ? "The latest " : ""}${items.length || "No"} messages`;
-  show(byId("sheet-title"), count);
-  show(
-    byId("sheet-body"),
-    items.length ? h("ul", { class: "rows" }, items.map(messageRow)) : h("p", {}, none),
-  );
+function facts(values) {
+  const fact = ([name, value]) => h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, value));
+  return h("dl", { class: "facts" }, Object.entries(values).filter(([, value]) => value).map(fact));
 }
 
 function timeline(message) {
-  const facts = {
-    Received: new Date(message.received_at * 1000).toLocaleString(),
+  const known = {
+    Received: fullDate(message.received_at),
     Adapter: message.adapter,
-    Chat: message.chat,
+    Chat: h("a", { href: transcriptOf(message) }, message.chat),
     Thread: message.thread,
-    User: message.user,
+    From: h("a", { href: address({ view: "messages", q: `user:${message.user}` }) }, senderOf(message)),
     Message: message.message_id,
     Files: message.attachments.join(", "),
     "First read": message.edited_text !== null && message.text,
-    Changes: message.about && h("button", { class: "link", "data-open": message.about }, "Its message"),
+    Changes: message.about && h("a", { href: timelineOf(message.about) }, "Its message"),
     "Repeats ignored": message.duplicates,
   };
   const entries = message.timeline.map((each) => (isChange(message) ? { ...each, outcome: null } : each));
-  const fact = ([name, value]) => h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, value));
   return h(
     "article",
     { "data-key": message.key },
     h(
       "div",
       { class: "standing" },
-      badge(message),
-      h("span", { class: "quiet" }, message.explanation),
-      retryControls(message),
+      badge(standingOf(message)),
+      h("span", { class: "quiet" }, withCode(message.explanation ?? "")),
+      actions(message),
     ),
+    message.waiting && wait(message.waiting),
     h("blockquote", { class: "said", dir: "auto" }, wordsOf(message)),
     message.quoted.map(quotation),
-    h("dl", { class: "facts" }, Object.entries(facts).filter(([, value]) => value).map(fact)),
+    facts(known),
+    message.tokens && cost(message.tokens),
     h("ol", { class: "steps" }, entries.map((each) => step(each, message.received_at))),
     message.steps.length > 0 && agentSteps(message),
+  );
+}
+
+function wait({ summary, tools, last_sign_at: lastSign, deadline, next_try_at: nextTry, behind }) {
+  const ahead = (at) => at && `${moment(at)}, in ${duration(Math.max(at - Date.now() / 1000, 1))}`;
+  return h(
+    "section",
+    { class: "wait", "data-key": "wait", "aria-label": "What it waits for" },
+    h("p", {}, sentence(summary)),
+    facts({
+      Tools: tools.join(", "),
+      "Last sign of life": lastSign && `${age(lastSign)} ago`,
+      "Next try": ahead(nextTry),
+      Deadline: ahead(deadline),
+      Behind: behind && h("a", { href: timelineOf(behind) }, "The message that holds it up"),
+    }),
+  );
+}
+
+function cost(tokens) {
+  const row = (name, { input, output }) =>
+    h("tr", {}, h("th", { scope: "row" }, name), [input, output].map((it) => h("td", {}, it === null ? "–" : number(it))));
+  const named = (each) => row(`Attempt ${each.attempt}${each.is_repeat ? ", a repeat" : ""}`, each);
+  const areApart = tokens.attempts.length > 1 || tokens.attempts.some((each) => each.is_repeat);
+  return h(
+    "table",
+    { class: "cost", "aria-label": "Tokens" },
+    h("thead", {}, h("tr", {}, ["Tokens", "In", "Out"].map((name) => h("th", { scope: "col" }, name)))),
+    h("tbody", {}, areApart && tokens.attempts.map(named), row("In all", tokens)),
   );
 }
 
@@ -115,12 +141,12 @@ function step({ at, event, summary, outcome, text }, start) {
   return h(
     "li",
     {},
-    h("time", { class: "quiet", title: clock(at) }, `+${duration(at - start)}`),
+    h("time", { class: "quiet", title: fullDate(at) }, `+${duration(at - start)}`),
     h("span", { class: `dot ${TONES[event] ?? toneOf(outcome)}` }),
     h(
       "div",
       {},
-      h("p", {}, capitalised(summary.replace(/: $/, ""))),
+      h("p", {}, withCode(capitalised(summary.replace(/: $/, "")))),
       text && h("blockquote", { class: "said", dir: "auto" }, text),
     ),
   );
