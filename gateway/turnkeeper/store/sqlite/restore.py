@@ -38,8 +38,8 @@ class SqliteTarget:
     """The caller holds the lock of `state_dir`."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._draft = path.with_name(f"{path.name}.restoring")
+        self._path = path.resolve()  # A link to another disk stays one.
+        self._draft = self._path.with_name(f"{self._path.name}.restoring")
         self._db: sqlite3.Connection | None = None
         self._indexes: dict[str, str] = {}
 

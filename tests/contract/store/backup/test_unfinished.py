@@ -128,7 +128,7 @@ async def test_a_restore_stops_when_redis_has_not_what_it_wrote(
         await target.restore(file, interfere)
 
 
-async def test_a_redis_that_is_too_small_says_so_and_can_be_restored_to_when_full(
+async def test_a_redis_that_is_too_small_says_so_and_a_full_one_can_be_read_and_replaced(
     tmp_path, new_place, file, whole
 ):
     small = new_place("sqlite")
@@ -140,6 +140,7 @@ async def test_a_redis_that_is_too_small_says_so_and_can_be_restored_to_when_ful
         await target.restore(file)
         used = server.command("INFO", "memory")["used_memory"]
         server.command("CONFIG", "SET", "maxmemory", used - len(sample.LARGE))
+        assert (await target.back_up(tmp_path / "full.backup")).messages == len(sample.KEYS)
         await target.restore(tmp_path / "small.backup", overwrite=True)
         with pytest.raises(BackupError, match="out of memory") as raised:
             await target.restore(file, overwrite=True)
