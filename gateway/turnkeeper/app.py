@@ -1,18 +1,19 @@
 """Wiring: from a checked config to a running gateway."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import AsyncExitStack
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from aiohttp import web
 from structlog.typing import FilteringBoundLogger
 
 from turnkeeper import tracing
-from turnkeeper.assembly import assemble
+from turnkeeper.assembly import Assembly
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.state_dir import StateDir, StateDirBusy, kept_secret
-from turnkeeper.logs import embedded_logger
+from turnkeeper.logs import embedded_logger, set_level
 from turnkeeper.operator.health import health
 from turnkeeper.outbound import Clients
 from turnkeeper.ports.settings import SetupError
@@ -21,6 +22,9 @@ from turnkeeper.redaction import Redactor
 from turnkeeper.server.connections import listen
 from turnkeeper.server.routes import application
 from turnkeeper.store import open_store
+
+if TYPE_CHECKING:
+    from turnkeeper.reloading.reloader import Reloader
 
 _REQUESTS_GRACE = 0.3
 
@@ -58,12 +62,18 @@ class Gateway:
         self, config: Config, *, store: Store | None = None, log: FilteringBoundLogger | None = None
     ) -> None:
         self.config = config
+        """As it is applied."""
         self.url = ""
         """Where it listens, once started."""
         self.admin_token = ""
-        self._log = log or embedded_logger(config.log.level, Redactor(config.secrets()))
+        self._redact = Redactor(config.secrets())
+        self._log = log or embedded_logger(config.log.level, self._redact)
+        self._owns_log = log is None
         self._store = store
         self._engine: Engine | None = None
+        self._assembly: Assembly | None = None
+        self._reloader: Reloader | None = None
+        self._starting = asyncio.Lock()
         self._resources = AsyncExitStack()
         self._stop_asked = asyncio.Event()
         self._hurry = asyncio.Event()
@@ -77,15 +87,18 @@ class Gateway:
 
     async def start(self) -> None:
         """Listen, and resume what was in flight. Raises `ConfigError` or `StartError`."""
-        async with AsyncExitStack() as resources:
-            engine = await self._assemble(resources)
+        async with self._starting, AsyncExitStack() as resources:
+            assembly = await self._assemble(resources)
+            engine = assembly.engine
             if tracing.is_asked_for():
                 await resources.enter_async_context(tracing.traced(engine))
             await self._listen(engine, resources)
-            resources.push_async_callback(engine.stop, self.config.recovery.drain, self._hurry)
+            resources.push_async_callback(
+                lambda: engine.stop(self.config.recovery.drain, self._hurry)
+            )
             self._engine = engine
             await engine.start()
-            self._resources = resources.pop_all()
+            self._assembly, self._resources = assembly, resources.pop_all()
         self._log.info(
             "started",
             url=self.url,
@@ -94,13 +107,39 @@ class Gateway:
             agents=", ".join(self.config.agents),
         )
 
+    async def reload(self, config: Config | Callable[[], Config]) -> tuple[str, ...]:
+        """Apply another config to new turns, and return the keys that only a restart can change.
+
+        A function is called in a thread. After a `ConfigError`, which is also shown in health,
+        nothing has changed. It waits for a start or an earlier reload, and does nothing in a stop.
+        """
+        async with self._starting:
+            if (assembly := self._assembly) is None:
+                raise RuntimeError("the gateway has not been started")
+        if self._reloader is None:
+            from turnkeeper.reloading.reloader import Reloader  # Which a start need not import.
+
+            self._reloader = Reloader(assembly, admin_token, StartError)
+        behind = await self._reloader.reload(config)
+        if self.config is not assembly.config:
+            self.config, self.admin_token = assembly.config, assembly.engine.admin_token
+            if self._owns_log:
+                set_level(self._log, self.config.log.level)
+            self._warn_of_closed_doors()
+        return behind
+
     def request_stop(self) -> None:
         """Begin to drain, and end `wait`. A second call skips the drain. Fit for a signal."""
         if self._stop_asked.is_set():
             self._hurry.set()
+        self._begin_drain()
+
+    def _begin_drain(self) -> None:
         self._stop_asked.set()
         if self._engine:
             self._engine.begin_drain()
+        if self._reloader:
+            self._reloader.abandon()
 
     async def wait(self) -> None:
         """Return once a stop has been requested."""
@@ -108,7 +147,7 @@ class Gateway:
 
     async def stop(self) -> None:
         """Drain, hand back what is unfinished, and close."""
-        self._stop_asked.set()
+        self._begin_drain()
         self._log.info("draining")
         await self._resources.aclose()
         self._log.info("stopped")
@@ -119,11 +158,12 @@ class Gateway:
             raise RuntimeError("the gateway has not been started")
         return await health(self._engine)
 
-    async def _assemble(self, resources: AsyncExitStack) -> Engine:
+    async def _assemble(self, resources: AsyncExitStack) -> Assembly:
         config = self.config
         clients = await resources.enter_async_context(Clients())
         store, state_dir = self._store or store_for(config), StateDir(config.state_dir)
-        engine = assemble(config, store, state_dir, clients, self._log)
+        assembly = Assembly(config, store, state_dir, clients, self._log, self._redact)
+        engine = assembly.engine
         try:
             await asyncio.to_thread(state_dir.acquire)
             resources.callback(state_dir.release)
@@ -133,10 +173,13 @@ class Gateway:
         except (OSError, SetupError, StateDirBusy, StoreUnavailable) as error:
             raise StartError(f"cannot use state_dir: {error}") from None
         self.admin_token = engine.admin_token
-        for name, channel in engine.channels.items():
-            if not channel.policy.allow and not channel.settings.pairing:
+        self._warn_of_closed_doors()
+        return assembly
+
+    def _warn_of_closed_doors(self) -> None:
+        for name, plugin in self.config.adapters.items():
+            if not plugin.settings.allow and not plugin.settings.pairing:
                 self._log.warning("nobody is allowed to write; set allow", adapter=name)
-        return engine
 
     async def _listen(self, engine: Engine, resources: AsyncExitStack) -> None:
         server = self.config.server

@@ -34,6 +34,11 @@ def _logger(sink: object, level: str, redact: Redactor, *last: Processor) -> Fil
     return cast(FilteringBoundLogger, logger.bind())
 
 
+def set_level(log: FilteringBoundLogger, level: str) -> None:
+    """structlog has a class for each level, which is why a line below it costs nothing."""
+    log.__class__ = structlog.make_filtering_bound_logger(level)
+
+
 def embedded_logger(level: str, redact: Redactor) -> FilteringBoundLogger:
     """Writes to the standard library's "turnkeeper" logger, which the host program configures."""
     render = structlog.processors.LogfmtRenderer(key_order=["event"])

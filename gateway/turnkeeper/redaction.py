@@ -11,13 +11,18 @@ _URL_CREDENTIALS = r"(?<=://)[^/\s@]{1,256}(?=@)"
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {
+        self._forms: set[str] = set()
+        self.learn(secrets)
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        """None is ever forgotten: one that has left the config may still be valid."""
+        self._forms |= {
             form
             for secret in secrets
             if len(secret) >= _SHORTEST_SECRET
             for form in (secret, quote(secret), quote(secret, safe=""))
         }
-        longest_first = sorted(forms, key=len, reverse=True)
+        longest_first = sorted(self._forms, key=len, reverse=True)
         self._pattern = re.compile("|".join([_URL_CREDENTIALS, *map(re.escape, longest_first)]))
 
     def __call__(self, text: str) -> str:

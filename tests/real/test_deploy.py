@@ -246,7 +246,7 @@ def test_the_hosts_unit_is_the_gateways_but_for_its_command_and_outlives_it():
         return set(re.findall(r"^\w+=.*", unit, re.MULTILINE))
 
     differing = {line.partition("=")[0] for line in settings(UNIT) ^ settings(HOST_UNIT)}
-    assert differing == {"Description", "After", "ExecStart"}
+    assert differing == {"Description", "After", "ExecStart", "ExecReload"}
     assert in_unit("ExecStart", HOST_UNIT) == in_unit("ExecStart").replace(" run ", " host %i ")
     assert "turnkeeper" not in in_unit("After", HOST_UNIT)
 

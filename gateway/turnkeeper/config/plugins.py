@@ -35,11 +35,14 @@ class Plugin(Generic[S]):
     """With None the environment decides."""
 
 
-def for_the_gateway(settings: AdapterSettings) -> AdapterSettings:
-    """Without the keys for which its class has a meaning of its own."""
+def keys_taken_over(settings: AdapterSettings) -> set[str]:
+    """The gateway's keys for which its class has a meaning of its own."""
     classes = [each for each in type(settings).__mro__ if each not in AdapterSettings.__mro__]
-    own = {key for each in classes for key in get_annotations(each)}
-    return settings.model_copy(update={key: _LATER_KEYS[key] for key in own & _LATER_KEYS.keys()})
+    return {key for each in classes for key in get_annotations(each)} & _LATER_KEYS.keys()
+
+
+def for_the_gateway(settings: AdapterSettings) -> AdapterSettings:
+    return settings.model_copy(update={key: _LATER_KEYS[key] for key in keys_taken_over(settings)})
 
 
 def plugins(section: str, tables: Mapping[str, Mapping[str, Any]]) -> dict[str, Plugin[Any]]:

@@ -23,6 +23,7 @@ from turnkeeper.ports.chat import (
     LooksUp,
     Reacts,
     ReadsThreads,
+    Serves,
     ShowsTyping,
 )
 
@@ -59,7 +60,10 @@ class Transcriber(Protocol):
 
 
 class Channel:
-    """A configured chat adapter, with the optional protocols that it has."""
+    """A configured chat adapter, with the optional protocols that it has.
+
+    A reload puts another in its place, so that whatever is under way sees only one config.
+    """
 
     def __init__(
         self, name: str, adapter: ChatAdapter, settings: AdapterSettings, policy: Policy
@@ -68,6 +72,12 @@ class Channel:
         self.adapter = adapter
         self.settings = settings
         self.policy = policy
+        self.agents = {policy.agent, *policy.routes.values()}
+        """Those that answer on it."""
+        self.is_leaving = False
+        """A reload has removed it. It receives nothing, and finishes what it has."""
+        self.requests: set[object] = set()
+        """One item for each that is being served."""
         self.sending = Trouble()
         self.downloading = Trouble()
         self.next_edit_at = 0.0
@@ -78,6 +88,7 @@ class Channel:
         self.transcribing = Trouble()
         self.watchers = Watchers()
         # Looked up once, since checks against a protocol are slow.
+        self.serves = adapter if isinstance(adapter, Serves) else None
         self.typing = adapter if isinstance(adapter, ShowsTyping) else None
         self.clears_typing = adapter if isinstance(adapter, ClearsTyping) else None
         self.downloads = adapter if isinstance(adapter, Downloads) else None
@@ -87,6 +98,13 @@ class Channel:
         self.reacts = adapter if isinstance(adapter, Reacts) and settings.reaction else None
         self.threads = adapter if isinstance(adapter, ReadsThreads) else None
 
+    def take_over(self, earlier: "Channel") -> None:
+        self.watchers, self.requests = earlier.watchers, earlier.requests
+        self.transcribing = earlier.transcribing
+        if earlier.adapter is self.adapter:  # Other settings may have cured the rest.
+            self.sending, self.downloading = earlier.sending, earlier.downloading
+            self.pacer, self.off_until = earlier.pacer, earlier.off_until
+
 
 class RemoteHost(Protocol):
     """The process that `turnkeeper host` runs an agent in, and that has its conversations."""
@@ -94,6 +112,9 @@ class RemoteHost(Protocol):
     @property
     def problem(self) -> Problem | None:
         """Why it cannot be reached."""
+
+    async def keep_watching(self) -> None:
+        """For what the agent does between turns."""
 
     async def renew(self, route: Route, session_id: str) -> None:
         """End the route's conversation, unless it is this one."""
@@ -103,15 +124,19 @@ class RemoteHost(Protocol):
 
 
 class AgentLine:
-    """A configured agent."""
+    """A configured agent. One that a reload builds anew gets another line, with the same gate."""
 
     def __init__(
-        self, agent: Agent, settings: AgentSettings, most_slots: int, host: RemoteHost | None = None
+        self, agent: Agent, settings: AgentSettings, gate: Gate, host: RemoteHost | None = None
     ) -> None:
         self.agent = agent
         self.host = host
         self.settings = settings
-        self.gate = Gate(min(settings.max_concurrent, most_slots))
+        self.gate = gate
+        self.roles: list[asyncio.Task[None]] = []
+        self.errands: set[asyncio.Task[None]] = set()
+        """Those that tell it of a turn's end."""
+        self.is_retired = False
         self.answering = Trouble()
         self.examines = agent if isinstance(agent, Examines) else None
         self.cancels = agent if isinstance(agent, Cancels) else None

@@ -1,7 +1,7 @@
 """The background roles of a replica, and the order in which they stop."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Protocol
@@ -16,7 +16,7 @@ from turnkeeper.engine.receive.losses import Losses
 from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
-from turnkeeper.engine.replica.tasks import Tasks, persistently, wait_for_event
+from turnkeeper.engine.replica.tasks import Tasks, end_tasks, persistently, wait_for_event
 from turnkeeper.engine.scheduler import Scheduler
 from turnkeeper.engine.trouble import keep_probing
 from turnkeeper.ports.chat import Listens
@@ -45,6 +45,11 @@ class Engine:
         self.limits = limits
         self.channels: dict[str, Channel] = {}
         self.agents: dict[str, AgentLine] = {}
+        """Both also have those that a reload has removed, until their work is done."""
+        self.channels_changed = asyncio.Event()
+        """A name has come or gone."""
+        self.spare: dict[str, dict[int, object]] = {"agents": {}, "adapters": {}}
+        """By their `id`, those that a reload has opened and not put in use yet, or has replaced."""
         self.scheduler = Scheduler(context, self.channels, self.agents, capacity)
         self.intake = Intake(context, self.scheduler)
         self._losses = Losses(context, self.scheduler, self.intake)
@@ -55,8 +60,12 @@ class Engine:
         """Of the adapters that stand in front of a bot."""
         self.durability = Durability("unknown")
         self.admin_token = ""
+        self.roles = Tasks(context.log)
         self._receiving = Tasks(context.log)
-        self._roles = Tasks(context.log)
+        self._listening: dict[str, asyncio.Task[None]] = {}
+        self._closings: set[asyncio.Task[None]] = set()
+        context.replica.on_loss.append(self._cut_listeners)
+        context.replica.on_lapse.append(self._cut_listeners)
 
     def is_operator(self, request: web.BaseRequest) -> bool:
         return has_bearer(request, self.admin_token)
@@ -71,24 +80,52 @@ class Engine:
         context = self.context
         for part in self._with_lifecycle():
             await part.open()
-        self._roles.keep_running(context.replica.keep_lease)
-        self._roles.keep_running(context.replica.watch_store)
-        self._roles.keep_running(self.scheduler.keep_scanning)
-        self._roles.keep_running(self.scheduler.follow_wakeups)
-        self._roles.keep_running(self._watch_durability)
-        self._roles.keep_running(context.metrics.watch_loop)
+        self.roles.keep_running(context.replica.keep_lease)
+        self.roles.keep_running(context.replica.watch_store)
+        self.roles.keep_running(self.scheduler.keep_scanning)
+        self.roles.keep_running(self.scheduler.follow_wakeups)
+        self.roles.keep_running(self._watch_durability)
+        self.roles.keep_running(context.metrics.watch_loop)
         for role in self.extra_roles:
-            self._roles.keep_running(role)
+            self.roles.keep_running(role)
         for line in self.agents.values():
-            # A check that must be followed by `close` cannot run beside turns.
-            if isinstance(line.agent, Checks) and not isinstance(line.agent, HasLifecycle):
-                self._roles.keep_running(partial(keep_probing, line.agent, line.answering))
-        for name, channel in self.channels.items():
-            if isinstance(channel.adapter, Listens):
-                self.listeners[name] = listener = Listener(context, name, channel.adapter)
-                self._receiving.keep_running(listener.run)
+            self.watch_over(line)
+        for name in self.channels:
+            self.listen_anew(name)
         await context.replica.first_try_made.wait()
         await context.replica.watch.first_check_made.wait()
+
+    def watch_over(self, line: AgentLine) -> None:
+        # A check that must be followed by `close` cannot run beside turns.
+        if isinstance(line.agent, Checks) and not isinstance(line.agent, HasLifecycle):
+            probe = partial(keep_probing, line.agent, line.answering)
+            line.roles.append(self.roles.keep_running(probe))
+        if line.host:
+            line.roles.append(self.roles.keep_running(line.host.keep_watching))
+
+    def listen_anew(self, name: str) -> None:
+        """End the adapter's listener, and start the one that its channel now calls for, if any."""
+        channel, earlier = self.channels[name], self._listening.pop(name, None)
+        ended, listener = self.listeners.pop(name, None), None
+        if isinstance(channel.adapter, Listens) and not channel.is_leaving:
+            self.listeners[name] = listener = Listener(self.context, name, channel.adapter)
+        if earlier:
+            earlier.cancel()
+
+        async def listen() -> None:
+            if earlier:  # A platform may refuse a second poll or socket.
+                await end_tasks([earlier], _HALT_GRACE)
+            if listener:
+                await listener.run()
+            elif ended:
+                await persistently(ended.release)
+
+        if listener or ended:
+            self._listening[name] = self._receiving.keep_running(listen)
+
+    def _cut_listeners(self) -> None:
+        for listener in self.listeners.values():
+            listener.cut()
 
     def _with_lifecycle(self) -> list[HasLifecycle]:
         parts: list[object] = [line.agent for line in self.agents.values()]
@@ -125,7 +162,7 @@ class Engine:
         # Running turns get their chance to finish, while peers take over what is not running.
         if drain and context.replica.peers:
             for listener in self.listeners.values():
-                self._receiving.start(listener.release())
+                self._receiving.start(persistently(listener.release))
             for runner in self.scheduler.runners:
                 runner.wake()
         await self._settle(drain_ends, hurry)
@@ -136,18 +173,29 @@ class Engine:
         halt_ends = steady() + _HALT_GRACE
         for runner in self.scheduler.runners:
             runner.drop_attempt()
-        await self._close([line.agent for line in self.agents.values()])
+        await self._close(
+            *self.spare["agents"].values(), *(it.agent for it in self.agents.values())
+        )
         await self._settle(halt_ends, asyncio.Event())
         context.replica.stage = Stage.STOPPED
         await context.tasks.stop(max(halt_ends - steady(), _SETTLE_POLL))
 
         # Renewing stops first, or it would see the end of its lease as a loss and join again.
         await self._receiving.stop(_SETTLE_POLL)
-        await self._roles.stop(_SETTLE_POLL)
+        await self.roles.stop(_SETTLE_POLL)
         await self._hand_over()
-        await self._close([channel.adapter for channel in self.channels.values()])
+        adapters = [channel.adapter for channel in self.channels.values()]
+        await self._close(*self.spare["adapters"].values(), *adapters)
 
-    async def _close(self, parts: Sequence[object]) -> None:
+    def close_soon(self, part: object) -> None:
+        """One that is no longer in use. A shutdown closes the spare ones itself."""
+        if self.context.replica.stage is Stage.RUNNING:
+            for spare in self.spare.values():
+                spare.pop(id(part), None)
+            self._closings.add(task := self.roles.start(self._close(part)))
+            task.add_done_callback(self._closings.discard)
+
+    async def _close(self, *parts: object) -> None:
         closing = Tasks(self.context.log)
         if tasks := [closing.start(p.close()) for p in parts if isinstance(p, HasLifecycle)]:
             await asyncio.wait(tasks, timeout=_HALT_GRACE)
@@ -156,7 +204,8 @@ class Engine:
     async def _settle(self, deadline: float, hurry: asyncio.Event) -> None:
         while steady() < deadline and not hurry.is_set():
             is_calling = any(proxy.underway for proxy in self.proxies.values())
-            if not (is_calling or any(runner.is_busy for runner in self.scheduler.runners)):
+            is_busy = any(runner.is_busy for runner in self.scheduler.runners)
+            if not (is_calling or is_busy or self._closings):
                 return
             await wait_for_event(hurry, _SETTLE_POLL)
 

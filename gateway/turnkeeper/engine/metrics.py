@@ -33,34 +33,40 @@ class Slice:
 
 
 class Metrics:
-    def __init__(self, adapters: Collection[str], agents: Collection[str]) -> None:
+    def __init__(self) -> None:
         self.started_at = time.time()
         self.registry = CollectorRegistry()
         self.recent: deque[Slice] = deque(maxlen=SLICES)
-        outcomes = self._counter("outcomes", "Messages closed", "adapter", "outcome")
+        self._all_outcomes = self._counter("outcomes", "Messages closed", "adapter", "outcome")
         self._recoveries = self._counter("recoveries", "Recovery decisions", "cause", "action")
         self.store_errors = self._counter("store_errors", "Store calls that failed")
         self.lost_writes = self._counter(
             "lost_writes", "Times the store lost what it had confirmed"
         )
-        tokens = self._counter("tokens", "As agents report them", "agent", "direction", "attempt")
-        agent_latency = self._histogram("agent_latency", "From mark to whole answer", "agent")
-        delivery_latency = self._histogram(
+        self._tokens = self._counter(
+            "tokens", "As agents report them", "agent", "direction", "attempt"
+        )
+        self._answers = self._histogram("agent_latency", "From mark to whole answer", "agent")
+        self._deliveries = self._histogram(
             "delivery_latency", "From a stored reply to its last part being taken", "adapter"
         )
         self.loop_lag = self._histogram("event_loop_lag", "How late a timer fires", buckets=_LAGS)
 
-        # Every series starts at zero: one that is born at 1 has no increase for `rate()` to see.
-        self.outcomes = {labels: outcomes.labels(*labels) for labels in product(adapters, Outcome)}
-        self.delivery_latency = {name: delivery_latency.labels(name) for name in adapters}
-        self._agent_latency = {name: agent_latency.labels(name) for name in agents}
-        self._tokens = {
-            labels: tokens.labels(*labels)
-            for labels in product(agents, _DIRECTIONS, ("first", "repeat"))
-        }
+        self.outcomes: dict[tuple[str, Outcome], Counter] = {}
+        self.delivery_latency: dict[str, Histogram] = {}
+        self._agent_latency: dict[str, Histogram] = {}
+        self._spent: dict[tuple[str, str, str], Counter] = {}
         for cause, action in product([*Cause, _NO_CAUSE], Action):
             if action is not Action.EXAMINE:  # Only a step towards a decision.
                 self._recoveries.labels(cause, action)
+
+    def begin_series(self, adapters: Collection[str], agents: Collection[str]) -> None:
+        """Each starts at zero: one that is born at 1 has no increase for `rate()` to see."""
+        self.outcomes |= {it: self._all_outcomes.labels(*it) for it in product(adapters, Outcome)}
+        self.delivery_latency |= {name: self._deliveries.labels(name) for name in adapters}
+        self._agent_latency |= {name: self._answers.labels(name) for name in agents}
+        for labels in product(agents, _DIRECTIONS, ("first", "repeat")):
+            self._spent[labels] = self._tokens.labels(*labels)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"turnkeeper_{name}", meaning, labels, registry=self.registry)
@@ -79,7 +85,7 @@ class Metrics:
 
     def spent(self, agent: str, tokens: tuple[int, int], *, is_repeat: bool) -> None:
         for direction, count in zip(_DIRECTIONS, tokens, strict=True):
-            self._tokens[agent, direction, "repeat" if is_repeat else "first"].inc(count)
+            self._spent[agent, direction, "repeat" if is_repeat else "first"].inc(count)
 
     def answered(self, agent: str, seconds: float) -> None:
         self._agent_latency[agent].observe(seconds)

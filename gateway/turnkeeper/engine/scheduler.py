@@ -61,7 +61,7 @@ class Scheduler:
     def takes_new(self, adapter: str, mail: Iterable[Message]) -> bool:
         """Whether mail that is being accepted should be claimed for this replica."""
         replica = self._context.replica
-        if replica.stage is not Stage.RUNNING or not replica.id:
+        if replica.stage is not Stage.RUNNING or not replica.id or adapter not in self._channels:
             return False
         usual = self._capacity.max_concurrent + _SPARE_ROOM
         return any(
@@ -100,6 +100,8 @@ class Scheduler:
     def _seat(self, claim: Claim, *, is_new: bool) -> bool:
         """Run a session, unless it could only wait and there is no seat for it."""
         route = Route.from_key(claim.session)
+        if route.adapter not in self._channels:  # A reload has removed it since we asked.
+            return False
         lane, slots, extra = self._lane(route), self._capacity.max_concurrent, None
         if self._sieve.is_sifting and self._context.replica.peers and not is_new:
             slots = min(slots, self._agents[lane.agent].gate.limit)  # Leave the rest to others.
@@ -128,8 +130,12 @@ class Scheduler:
         with suppress(Fenced):
             if not (await persistently(self._context.store.commit, commit)).released:
                 # Mail has come since, and may be a command.
-                lane = self._lane(Route.from_key(claim.session))
-                self._adopt(replace(claim, revision=claim.revision + 1), lane, None, is_new=False)
+                claim, route = (
+                    replace(claim, revision=claim.revision + 1),
+                    Route.from_key(claim.session),
+                )
+                if route.adapter in self._channels:  # Or else it is picked up as an orphan.
+                    self._adopt(claim, self._lane(route), None, is_new=False)
 
     def _adopt(self, claim: Claim, lane: Lane, extra: Extra | None, *, is_new: bool) -> None:
         context, (owner, _, number) = self._context, claim.token.rpartition(":")
@@ -149,6 +155,7 @@ class Scheduler:
             self._agents,
             self._capacity,
             claim,
+            lane,
             may_pass_on=is_new,
             waited=0 if since is None else steady() - since,
         )
@@ -214,18 +221,18 @@ class Scheduler:
 
     def _room(self, adapter: str) -> int:
         replica, capacity = self._context.replica, self._capacity
-        if replica.stage is not Stage.RUNNING:
+        channel = self._channels[adapter]
+        if replica.stage is not Stage.RUNNING or (channel.is_leaving and replica.peers):
             return 0
         if self._sieve.is_sifting:
             return _CLAIMS_AT_ONCE
-        policy = self._channels[adapter].policy
-        agents = {policy.agent, *policy.routes.values()}
+        agents = channel.agents
         fullest = max(self._load(Lane(adapter, agent)) for agent in agents)
         room = capacity.max_concurrent + _SPARE_ROOM - fullest
         if replica.peers:
             # Take what can start at once, and leave the rest to others for as long as they take it.
             gates = [self._agents[name].gate for name in agents]
-            free = min(capacity.turns.free, sum(gate.free for gate in gates))
+            free = min(capacity.turns.free, sum(max(gate.free, 0) for gate in gates))
             queued = capacity.turns.waiting + sum(gate.waiting for gate in gates)
             room = min(room, free + max(_SPARE_ROOM - queued, 0) * capacity.fleet_is_full)
         return max(0, min(room, _CLAIMS_AT_ONCE))

@@ -50,9 +50,9 @@ class AgentServices:
     def hold(self, request: TurnRequest, on_revoked: Callable[[], None]) -> Hold:
         runner = self._scheduler.runner(Route(request.adapter, request.chat, request.thread).key)
         turn = runner.stored_turn if runner else None
-        if runner is None or turn is None or turn.id != request.turn_id:
+        if not (runner and runner.line and turn and turn.id == request.turn_id):
             raise AgentInterrupted("the turn is no longer running here")
-        hold = Hold(runner, on_revoked, partial(self._intake.submit, runner.channel))
+        hold = Hold(runner, runner.line, on_revoked, partial(self._intake.submit, runner.channel))
         runner.holds.add(hold)
         return hold
 

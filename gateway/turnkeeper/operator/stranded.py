@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -9,7 +10,9 @@ from turnkeeper.config import Config
 from turnkeeper.core.record.ids import make_key
 from turnkeeper.core.record.timeline import Label
 from turnkeeper.engine.context import Context
+from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.problems import Problem
+from turnkeeper.engine.replica.tasks import wait_for_event
 from turnkeeper.ports.store import Store, StoreUnavailable
 from turnkeeper.store import database_path, labelled_in_files
 
@@ -22,9 +25,15 @@ _SERVED = "served"
 _SERVED_LASTS = 3600
 
 
-async def stranded(config: Config, store: Store | None, replica: str | None) -> list[Problem]:
-    """`config` speaks for `replica`. Without a store, only the files are looked at."""
-    problems = await _of_other_adapters(config, store, replica) if store else []
+async def stranded(
+    config: Config, store: Store | None, replica: str | None, adapters: Collection[str] = ()
+) -> list[Problem]:
+    """`config` speaks for `replica`, but for its `adapters` if those are given.
+
+    Without a store, only the files are looked at.
+    """
+    ours = adapters or config.adapters
+    problems = await _of_other_adapters(ours, store, replica) if store else []
     in_use = None if config.store else database_path(config.state_dir, config.namespace)
     files = await asyncio.to_thread(labelled_in_files, config.state_dir, _OPEN, in_use)
     for path, count in files.items():
@@ -37,10 +46,12 @@ async def stranded(config: Config, store: Store | None, replica: str | None) -> 
     return problems
 
 
-async def _of_other_adapters(config: Config, store: Store, replica: str | None) -> list[Problem]:
+async def _of_other_adapters(
+    ours: Collection[str], store: Store, replica: str | None
+) -> list[Problem]:
     pages = [await store.keys(label, _MOST_READ) for label in _OPEN]
     counts = Counter(unquote(key.partition("/")[0]) for page in pages for key in page)
-    others = counts.keys() - config.adapters.keys()
+    others = counts.keys() - set(ours)
     for peer in set(await store.replicas()) - {replica} if others else ():
         served = await store.get_state(_SERVED, peer)
         if served is None:  # It is starting, or of a release that does not say.
@@ -60,20 +71,23 @@ async def _of_other_adapters(config: Config, store: Store, replica: str | None) 
     ]
 
 
-async def keep_looking(config: Config, context: Context) -> None:
+async def keep_looking(config: Config, engine: Engine) -> None:
+    context, changed = engine.context, engine.channels_changed
     store, replica = context.store, context.replica
     shown: list[Problem] = []
     is_expected = True  # After the start it takes two looks, so that a peer can restart in peace.
     while True:
         await replica.lease_held()
+        is_expected |= changed.is_set()
+        changed.clear()
         with suppress(StoreUnavailable):  # Health says so already.
-            await store.put_state(_SERVED, replica.id, make_key(*config.adapters), _SERVED_LASTS)
-            found = await stranded(config, store, replica.id)
+            await store.put_state(_SERVED, replica.id, make_key(*engine.channels), _SERVED_LASTS)
+            found = await stranded(config, store, replica.id, engine.channels)
             if is_expected:
                 _show(context, found, shown)
                 shown = found
             is_expected = bool(found)
-        await asyncio.sleep(_INTERVAL)
+        await wait_for_event(changed, _INTERVAL)
 
 
 def _show(context: Context, found: list[Problem], shown: list[Problem]) -> None:

@@ -55,14 +55,14 @@ class Bodies:
 
     def __init__(self, folder: Path, limits: Limits) -> None:
         self._folder = folder
-        self._limits = limits
+        self.limits = limits
         self._on_disk = 0
 
     @asynccontextmanager
     async def read(self, source: web.BaseRequest | ClientResponse) -> AsyncIterator[Body]:
         body = Body(source.headers.get("Content-Type"))
         if source.content_type != "multipart/form-data":
-            body.data = await read_body(source, self._limits.body)
+            body.data = await read_body(source, self.limits.body)
             body.params, body.size = self.parse(source.content_type, body.data), len(body.data)
             yield body
             return
@@ -84,7 +84,7 @@ class Bodies:
         if content_type == "application/x-www-form-urlencoded":
             return dict(parse_qsl(data.decode(errors="replace"), keep_blank_values=True))
         try:
-            params = parse_request(data, self._limits.json_depth) if data else {}
+            params = parse_request(data, self.limits.json_depth) if data else {}
         except BadInput:
             params = None
         return params if isinstance(params, dict) else {"": sha256(data).hexdigest()}
@@ -127,7 +127,7 @@ class Bodies:
         await asyncio.to_thread(body.file.write, chunk)
 
     def _check_room(self, held: int, more: int) -> None:
-        most = self._limits.stored_files
+        most = self.limits.stored_files
         if held + more > most:
             raise BadInput(f"the upload is larger than limits.stored_files ({most} bytes)", 413)
         if self._on_disk + more > most:

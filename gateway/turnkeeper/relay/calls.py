@@ -52,9 +52,14 @@ class Passed:
 
 class Calls:
     def __init__(
-        self, context: Context, channel: Channel, front: Front, http: ClientSession
+        self,
+        context: Context,
+        channel: Channel,
+        front: Front,
+        http: ClientSession,
+        steps: CallSteps,
     ) -> None:
-        self.steps = CallSteps(context, channel.policy)
+        self.steps = steps
         self._context = context
         self._channel = channel
         self._front = front

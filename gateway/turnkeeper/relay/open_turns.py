@@ -27,13 +27,13 @@ class OpenTurns:
     def __init__(self, context: Context, adapter: str, longest_turn: float) -> None:
         self._context = context
         self._adapter = adapter
-        self._longest_turn = longest_turn
+        self.longest_turn = longest_turn
         self._lateness = 0
 
     async def begin(self, chat: str, message: str, run: str, attempt: int) -> None:
         note = f"{self._context.replica.clock.now()} {run} {attempt}"
         put = self._context.store.put_state
-        await persistently(put, self._space(chat), message, note, self._longest_turn)
+        await persistently(put, self._space(chat), message, note, self.longest_turn)
 
     async def end(self, chat: str, message: str, *, was_mute: bool) -> None:
         """Tried once: a note that stays behind names a closed message, which takes no step."""

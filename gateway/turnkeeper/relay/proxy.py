@@ -23,6 +23,7 @@ from turnkeeper.ports.web import TRANSPORT_ERRORS, BadInput, has_bearer, read_bo
 from turnkeeper.relay.bodies import Bodies
 from turnkeeper.relay.calls import Calls, Passed, Sending
 from turnkeeper.relay.open_turns import OpenTurns
+from turnkeeper.relay.steps import CallSteps
 
 _PASSED_ON = ("Accept", "Authorization", "Content-Type", "Range", "User-Agent")
 _LARGEST_OWN_STEP = 1024**2
@@ -41,12 +42,19 @@ class Proxy:
         state_dir: Path,
     ) -> None:
         self.front = front
-        self.calls = Calls(context, channel, front, http)
+        self.calls = Calls(context, channel, front, http, CallSteps(context, channel.policy))
         self.bodies = Bodies(state_dir, limits)
         self.open_turns = OpenTurns(context, channel.name, channel.policy.work_timeout)
         self.underway = 0
         self._context = context
         self._name = channel.name
+
+    def refit(self, channel: Channel, front: Front, http: ClientSession, limits: Limits) -> None:
+        """For a reload. It still knows which calls are under way."""
+        self.front = front
+        self.calls = Calls(self._context, channel, front, http, self.calls.steps)
+        self.calls.steps.policy, self.bodies.limits = channel.policy, limits
+        self.open_turns.longest_turn = channel.policy.work_timeout
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
         """Refusals are in the platform's form, and none names the path, which may hold a token."""

@@ -37,12 +37,15 @@ class Place:
 class CallSteps:
     def __init__(self, context: Context, policy: Policy) -> None:
         self._context = context
-        self._policy = policy
-        # Each step costs at least this much, so that one allowance keeps both limits.
-        self._least_cost = max(policy.max_step_data // policy.max_steps, 1)
+        self.policy = policy
         self._underway: set[tuple[str, str]] = set()
         self._next_free: dict[tuple[str, str, str], int] = {}
         """So that the thousandth equal call need not look at all those before it."""
+
+    @property
+    def _least_cost(self) -> int:
+        """Of a step, so that one allowance keeps both limits."""
+        return max(self.policy.max_step_data // self.policy.max_steps, 1)
 
     async def take(self, call: BotCall, caller: Caller) -> Place | None:
         """None if the turn is over or has no room for more steps: the call then just passes."""
@@ -104,7 +107,7 @@ class CallSteps:
             max(len(value), self._least_cost),
         )
         swapped = await self._context.store.swap_step(
-            Swap(step, None, cost, self._policy.max_step_data)
+            Swap(step, None, cost, self.policy.max_step_data)
         )
         return value if swapped.found is None else swapped.found
 
@@ -141,7 +144,7 @@ class CallSteps:
             return False
         if made.replica == context.replica.id:
             return (message, key) in self._underway
-        is_recent = context.replica.clock.now() - made.at < self._policy.traits.send_deadline
+        is_recent = context.replica.clock.now() - made.at < self.policy.traits.send_deadline
         return is_recent and made.replica in await context.store.replicas()
 
     def _hint(self, equal: tuple[str, str, str], number: int) -> None:
@@ -164,5 +167,5 @@ class CallSteps:
         )
         step = StepRecord(place.message, place.key, codec.encode(head), codec.encode(made))
         return await self._context.store.swap_step(
-            Swap(step, expected, cost, self._policy.max_step_data)
+            Swap(step, expected, cost, self.policy.max_step_data)
         )

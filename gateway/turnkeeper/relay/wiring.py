@@ -1,34 +1,35 @@
 """Putting each adapter whose agent is a bot in front of that bot."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from aiohttp import ClientSession
 from msgspec.structs import replace
 
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.core.text.notices import for_a_bot
+from turnkeeper.engine.channels import AgentLine, Channel
 from turnkeeper.engine.engine import Engine
-from turnkeeper.ports.bot import Fronts
+from turnkeeper.ports.bot import Front, Fronts
 from turnkeeper.relay.agent import BotAgent
 from turnkeeper.relay.proxy import Proxy
 
 _NOT_FOR_BOTS = {"greeting", "commands", "group_context", "reaction"}
 
 
-def connect_bots(
-    config: Config, engine: Engine, through: Callable[[str | None], ClientSession]
+def fit_to_bots(
+    config: Config, channels: Mapping[str, Channel], lines: Mapping[str, AgentLine]
 ) -> None:
-    bots = {name: it.agent for name, it in engine.agents.items() if isinstance(it.agent, BotAgent)}
+    """Check and change channels that are not in use yet."""
+    bots = {name: it.agent for name, it in lines.items() if isinstance(it.agent, BotAgent)}
     for name, plugin in config.agents.items():
         if plugin.factory is BotAgent and name not in bots:
             problem = (
                 f"agents.{name}.host: a bot is a process of its own already; take this key out"
             )
             raise ConfigError(problem, source=config.source)
-    for name, channel in engine.channels.items():
+    for name, channel in channels.items():
         policy = channel.policy
-        agents = {policy.agent, *policy.routes.values()}
-        if not (its_bots := sorted(agents & bots.keys())):
+        if not (its_bots := sorted(channel.agents & bots.keys())):
             continue
         if not isinstance(channel.adapter, Fronts):
             problem = (
@@ -37,7 +38,7 @@ def connect_bots(
                 " Give this adapter another agent, or take it out"
             )
             raise ConfigError(problem, source=config.source)
-        if others := sorted(agents - bots.keys()):
+        if others := sorted(channel.agents - bots.keys()):
             problem = (
                 f"adapters.{name}.routes: the bot {its_bots[0]} and the agent {others[0]} cannot"
                 " share an adapter, since a bot gets all of its updates; use a token for each"
@@ -60,8 +61,23 @@ def connect_bots(
             has_bots=True,
             unordered=frozenset(each for each in its_bots if not bots[each].settings.ordered),
         )
-        front, http = channel.adapter.front(), through(config.adapters[name].proxy)
-        proxy = Proxy(engine.context, channel, front, http, config.limits, config.state_dir)
-        engine.proxies[name] = proxy
-        for each in its_bots:
-            bots[each].proxies[name] = proxy
+
+
+def connect_bots(
+    config: Config,
+    engine: Engine,
+    fronts: Mapping[str, Front | None],
+    through: Callable[[str | None], ClientSession],
+) -> None:
+    for name, front in fronts.items():
+        if front is None:
+            continue
+        parts = (engine.channels[name], front, through(config.adapters[name].proxy), config.limits)
+        if isinstance(proxy := engine.proxies.get(name), Proxy):
+            proxy.refit(*parts)
+        else:
+            engine.proxies[name] = Proxy(engine.context, *parts, config.state_dir)
+    for name, proxy in engine.proxies.items():
+        for agent in engine.channels[name].agents:
+            if isinstance(bot := engine.agents[agent].agent, BotAgent) and isinstance(proxy, Proxy):
+                bot.proxies[name] = proxy

@@ -11,7 +11,6 @@ from aiohttp.http import HttpProcessingError
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.tasks import error_fields
 from turnkeeper.operator.health import health
-from turnkeeper.ports.chat import Serves
 from turnkeeper.ports.store import StoreUnavailable
 from turnkeeper.ports.web import BadInput, json_response
 from turnkeeper.server import admin, console, openapi
@@ -65,7 +64,7 @@ def application(engine: Engine) -> web.Application:
     app = web.Application()
 
     def guarded(handler: Handler) -> Handler:
-        return partial(reception.attend, handler=_refusing(engine, handler))
+        return partial(reception.attend, handler=partial(_refusing, engine, handler))
 
     app.add_routes(_monitoring(engine))
     app.add_routes(console.pages())
@@ -74,40 +73,47 @@ def application(engine: Engine) -> web.Application:
     for operation in admin.OPERATIONS:
         handler = guarded(partial(admin.serve, engine, operation))
         app.router.add_route(operation.method, operation.path, handler)
-    for name, channel in engine.channels.items():
-        if isinstance(channel.adapter, Serves):
-            serve = guarded(channel.adapter.serve)
-            app.router.add_route("*", f"/adapters/{name}", serve)
-            app.router.add_route("*", f"/adapters/{name}/{{rest:.*}}", serve)
-    for name, proxy in engine.proxies.items():
-        attend = partial(reception.attend, handler=proxy.serve)
-        app.router.add_route("*", f"/bots/{name}/{{rest:.*}}", attend)
+
+    # Names are looked up for each request, since a reload changes them.
+    async def to_adapter(request: web.Request) -> web.StreamResponse:
+        channel = engine.channels.get(request.match_info["adapter"])
+        if not (channel and channel.serves) or channel.is_leaving:
+            return await _no_adapter(request)
+        channel.requests.add(item := object())
+        try:
+            return await reception.attend(request, partial(_refusing, engine, channel.serves.serve))
+        finally:
+            channel.requests.remove(item)
+
+    async def to_proxy(request: web.Request) -> web.StreamResponse:
+        proxy = engine.proxies.get(request.match_info["adapter"])
+        return await (reception.attend(request, proxy.serve) if proxy else _no_bot(request))
+
+    app.router.add_route("*", "/adapters/{adapter}", to_adapter)
+    app.router.add_route("*", "/adapters/{adapter}/{rest:.*}", to_adapter)
+    app.router.add_route("*", "/bots/{adapter}/{rest:.*}", to_proxy)
     app.router.add_route("*", "/bots/{rest:.*}", _no_bot)
     app.router.add_route("*", "/adapters/{rest:.*}", _no_adapter)
     return app
 
 
-def _refusing(engine: Engine, handler: Handler) -> Handler:
+async def _refusing(engine: Engine, handler: Handler, request: web.Request) -> web.StreamResponse:
     """Turn a handler's failures into refusals. None of them acknowledges anything."""
-
-    async def serve(request: web.Request) -> web.StreamResponse:
-        try:
-            return await handler(request)
-        except BadInput as error:
-            return _refusal(error.reason, error.status, error.retry_after)
-        except StoreUnavailable:
-            return _refusal("the store is unavailable; send this again", 503)
-        except TimeoutError:
-            return _refusal("the body took too long to arrive", 408)
-        except (ConnectionError, ClientPayloadError, HttpProcessingError, web.RequestPayloadError):
-            return _refusal("the body was cut short or wrongly encoded", 400)
-        except web.HTTPException:
-            raise
-        except Exception as error:  # noqa: BLE001 - a faulty handler costs one request
-            engine.context.log.error("request crashed", path=request.path, **error_fields(error))
-            return _refusal("internal error", 500)
-
-    return serve
+    try:
+        return await handler(request)
+    except BadInput as error:
+        return _refusal(error.reason, error.status, error.retry_after)
+    except StoreUnavailable:
+        return _refusal("the store is unavailable; send this again", 503)
+    except TimeoutError:
+        return _refusal("the body took too long to arrive", 408)
+    except (ConnectionError, ClientPayloadError, HttpProcessingError, web.RequestPayloadError):
+        return _refusal("the body was cut short or wrongly encoded", 400)
+    except web.HTTPException:
+        raise
+    except Exception as error:  # noqa: BLE001 - a faulty handler costs one request
+        engine.context.log.error("request crashed", path=request.path, **error_fields(error))
+        return _refusal("internal error", 500)
 
 
 def _refusal(reason: str, status: int, wait: float | None = None) -> web.Response:

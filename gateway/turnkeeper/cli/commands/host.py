@@ -12,12 +12,15 @@ from structlog.typing import FilteringBoundLogger
 from yarl import URL
 
 from turnkeeper.cli.commands.run import calm_the_collector, serve_and_exit
+from turnkeeper.cli.hangups import Hangups
 from turnkeeper.cli.setup import DEFAULT_FILE, ConfigOption
 from turnkeeper.cli.terminal import Failure
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.config.errors import nearest
 from turnkeeper.config.source import environment, expand, read_toml
+from turnkeeper.engine.replica.tasks import Tasks
 from turnkeeper.host.process import CannotHost, Host
+from turnkeeper.redaction import Redactor
 from turnkeeper.systemd import notify_systemd
 
 _USED = ("state_dir", "recovery", "turns", "limits", "log")
@@ -34,21 +37,26 @@ def host(
     folder: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run one agent in a process of its own, so that its work outlives the gateway."""
+    hangups = Hangups()
     settings = _config(config or DEFAULT_FILE, name, folder)
     address = _address(settings, name, listen)
 
     async def serve(log: FilteringBoundLogger) -> None:
-        running = Host(settings, name, address, log)
+        async def decline() -> None:
+            log.warning("a host does not reload; restart it to change its agent")
+
+        running, roles = Host(settings, name, address, log), Tasks(log)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, running.request_stop)
         async with running:
             calm_the_collector()
             notify_systemd("READY", log)
+            roles.start(hangups.follow(decline, running.request_stop))
             await running.wait()
             notify_systemd("STOPPING", log)
 
     try:
-        serve_and_exit(settings, serve)
+        serve_and_exit(settings, Redactor(settings.secrets()), serve)
     except CannotHost as error:
         raise Failure(str(error)) from None
 

@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -17,12 +18,15 @@ import typer
 from structlog.typing import FilteringBoundLogger
 
 from turnkeeper.app import Gateway
+from turnkeeper.cli.hangups import Hangups
 from turnkeeper.cli.setup import LOCAL_ADAPTER, LOCAL_SECRET, Flags, resolve, with_flags
-from turnkeeper.config import Config
-from turnkeeper.engine.replica.tasks import error_fields
-from turnkeeper.logs import process_logger
+from turnkeeper.config import Config, ConfigError
+from turnkeeper.engine.replica.tasks import Tasks, error_fields
+from turnkeeper.logs import process_logger, set_level
 from turnkeeper.redaction import Redactor
 from turnkeeper.systemd import notify_systemd
+
+_RELOAD_GRACE = 0.1
 
 
 @with_flags
@@ -32,15 +36,25 @@ def run(
     folder: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the gateway. With no config at all, it serves a slow echo agent on loopback."""
+    hangups = Hangups()
     settings = resolve(flags, folder=folder)
-    serve_and_exit(settings, partial(_serve, settings))
+    redact = Redactor(settings.secrets())
+    # Named outright, so that a file that has gone is an error, and an agent may change directory.
+    again = replace(flags, config=Path(settings.source).absolute())
+
+    def read_again() -> Config:
+        config = resolve(again, folder=folder)
+        redact.learn(config.secrets())
+        return config
+
+    serve_and_exit(settings, redact, partial(_serve, settings, hangups, read_again))
 
 
 def serve_and_exit(
-    config: Config, serve: Callable[[FilteringBoundLogger], Awaitable[None]]
+    config: Config, redact: Redactor, serve: Callable[[FilteringBoundLogger], Awaitable[None]]
 ) -> None:
     raise_open_file_limit()
-    with process_logger(config.log.level, Redactor(config.secrets())) as log:
+    with process_logger(config.log.level, redact) as log:
         code = _serve_to_the_end(serve(log), log)
     # An orderly exit would wait for any task or thread of an agent that ignored its cancellation.
     with suppress(OSError):
@@ -58,7 +72,9 @@ def _serve_to_the_end(serving: Awaitable[None], log: FilteringBoundLogger) -> in
     return 0
 
 
-async def _serve(config: Config, log: FilteringBoundLogger) -> None:
+async def _serve(
+    config: Config, hangups: Hangups, read_again: Callable[[], Config], log: FilteringBoundLogger
+) -> None:
     gateway = Gateway(config, log=log)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, gateway.request_stop)
@@ -71,8 +87,23 @@ async def _serve(config: Config, log: FilteringBoundLogger) -> None:
         else:
             log.info("console", hint=_how_to_sign_in(gateway))
         notify_systemd("READY", log)
+        reloading = Tasks(log)
+        reload = partial(_reload, gateway, read_again, log)
+        reloading.keep_running(partial(hangups.follow, reload, gateway.request_stop))
         await gateway.wait()
+        await reloading.stop(_RELOAD_GRACE)
         notify_systemd("STOPPING", log)
+
+
+async def _reload(gateway: Gateway, read: Callable[[], Config], log: FilteringBoundLogger) -> None:
+    if not gateway.config.source:
+        log.warning("there is no config file to reload")
+        return
+    notify_systemd("RELOADING", log)
+    with suppress(ConfigError):  # It is in the log, and in health.
+        await gateway.reload(read)
+    set_level(log, gateway.config.log.level)
+    notify_systemd("READY", log)
 
 
 def _how_to_sign_in(gateway: Gateway) -> str:

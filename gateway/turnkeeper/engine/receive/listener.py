@@ -3,7 +3,6 @@
 import asyncio
 import random
 import time
-from contextlib import suppress
 
 from turnkeeper.core.policy import doubling_delay
 from turnkeeper.engine.context import Context
@@ -30,8 +29,6 @@ class Listener:
         self._adapter = adapter
         self._deadline: asyncio.Timeout | None = None
         self._failures = 0
-        context.replica.on_loss.append(self._cut)
-        context.replica.on_lapse.append(self._cut)
 
     def beat(self) -> None:
         if self.problem:
@@ -39,7 +36,7 @@ class Listener:
         self.status, self.problem, self.last_beat = "ok", None, steady()
         self._extend(self._adapter.beat_within)
 
-    def _cut(self) -> None:
+    def cut(self) -> None:
         self._extend(0)
 
     def _extend(self, seconds: float) -> None:
@@ -56,9 +53,8 @@ class Listener:
             await asyncio.sleep(self._backoff(error))
 
     async def release(self) -> None:
-        """Let another replica take over without waiting for our drain to end."""
-        with suppress(StoreUnavailable):  # Then the lock ends with the lease.
-            await self._context.store.unlock(listener_lock(self._name), self._context.replica.id)
+        """Let another replica take over at once. Otherwise the lock ends with the lease."""
+        await self._context.store.unlock(listener_lock(self._name), self._context.replica.id)
 
     async def _listen(self) -> PlatformError:
         try:

@@ -29,7 +29,7 @@ class Slot:
 
     def take_if_free(self, gates: Sequence[Gate]) -> bool:
         for gate in gates:
-            if not gate.free:
+            if gate.free <= 0:
                 return False
         for gate in gates:
             gate.free -= 1
@@ -55,7 +55,6 @@ class Slot:
 
 class Capacity:
     def __init__(self, max_concurrent: int, memory: int) -> None:
-        self.max_concurrent = max_concurrent
         self.turns = Gate(max_concurrent)
         self.last_attempts = Gate(1)
         self.downloads = Gate(_CONCURRENT_DOWNLOADS)
@@ -65,3 +64,7 @@ class Capacity:
         """The sessions that are here only for a hold or for background work."""
         self.fleet_is_full = False
         """Sessions have been due for a while, so no other replica has room either."""
+
+    @property
+    def max_concurrent(self) -> int:
+        return self.turns.limit

@@ -37,12 +37,17 @@ class Gate:
 
     def __init__(self, limit: int) -> None:
         self.limit = self.free = limit
+        """`free` is below zero while more are held than a lowered limit allows."""
         self._rota = _Rota()
         self._wanted: dict[asyncio.Future[None], int] = {}
 
     @property
     def waiting(self) -> int:
         return len(self._wanted)
+
+    def resize(self, limit: int) -> None:
+        more, self.limit = limit - self.limit, limit
+        self.release(more)
 
     def has_free(self, amount: int = 1) -> bool:
         return amount <= self.free and not self._wanted

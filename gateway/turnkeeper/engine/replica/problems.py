@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from turnkeeper.engine.replica.clock import steady
 
-Kind = Literal["store", "lost", "stranded", "stuck", "adapter", "agent", "draining"]
+Kind = Literal["store", "lost", "stranded", "stuck", "adapter", "agent", "config", "draining"]
 
 
 class Problem(Struct, frozen=True):

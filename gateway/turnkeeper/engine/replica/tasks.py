@@ -2,7 +2,7 @@
 
 import asyncio
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import PurePath
@@ -40,7 +40,7 @@ class Tasks:
         task.add_done_callback(self._ended)
         return task
 
-    def keep_running(self, role: Callable[[], Awaitable[None]]) -> None:
+    def keep_running(self, role: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
         """Start a role that the replica cannot do without, and again whenever it crashes."""
 
         async def supervise() -> None:
@@ -51,7 +51,7 @@ class Tasks:
                     self._log.error("internal error", **error_fields(error))
                     await asyncio.sleep(_RESTART_DELAY)
 
-        self.start(supervise())
+        return self.start(supervise())
 
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._running.discard(task)
@@ -60,19 +60,19 @@ class Tasks:
 
     async def stop(self, grace: float) -> None:
         """Cancel them all. One that ignores this is left behind after `grace`."""
-        ends = steady() + grace
-        self._cancel()
-        while self._running:
-            await asyncio.wait(self._running, timeout=min(grace, _CANCEL_AGAIN))
-            # A task also counts as cancelling while a timeout of its own fires, and outlives that.
-            self._cancel()
-            if steady() >= ends:
-                return
+        await end_tasks(self._running, grace)
 
-    def _cancel(self) -> None:
-        for task in self._running:
+
+async def end_tasks(tasks: Collection[asyncio.Task[None]], grace: float) -> None:
+    ends = steady() + grace
+    # A task also counts as cancelling while a timeout of its own fires, and outlives that.
+    while running := [task for task in tasks if not task.done()]:
+        for task in running:
             if not task.cancelling():  # A second cancel would cut its clean-up short.
                 task.cancel()
+        if steady() >= ends:
+            return
+        await asyncio.wait(running, timeout=min(grace, _CANCEL_AGAIN))
 
 
 async def wait_for_event(event: asyncio.Event, timeout: float | None) -> None:

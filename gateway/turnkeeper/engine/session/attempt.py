@@ -29,8 +29,8 @@ class Attempt:
     def __init__(self, owner: Owner, line: AgentLine, capacity: Capacity, turn: Turn) -> None:
         self.call: Call | None = None
         self.lacks_slot = False
+        self._settings = line.settings
         self._owner = owner
-        self._line = line
         self._capacity = capacity
         self._gates = (line.gate, capacity.turns)
         self._turn = turn
@@ -50,14 +50,14 @@ class Attempt:
 
     def prepare(self, session: Session) -> Ready | None:
         """The event that marks the turn if nothing is in its way; else that is posted later."""
-        turn, settings = self._turn, self._line.settings
+        turn, settings = self._turn, self._settings
         last = is_last_attempt(turn, self._owner.channel.policy)
         earlier = material.earlier_files(session, turn, settings)
         joined_at = material.joined_at(session, turn, settings)
         is_plain = not (last or earlier or joined_at or turn.attachments)
         if is_plain and self._slot.take_if_free(self._gates):
             return Ready(turn.id, turn.call, amended=turn.amended)
-        self.lacks_slot = not all(gate.free for gate in self._gates)
+        self.lacks_slot = not all(gate.free > 0 for gate in self._gates)
         getting_ready = self._get_ready(earlier, joined_at, is_last=last)
         self._preparing = self._owner.context.tasks.start(getting_ready)
         return None
@@ -114,8 +114,9 @@ class Attempt:
         else:
             await self._room.take(cost, party)
 
-    def begin(self, marked: Turn) -> None:
-        self.call = Call(self._owner, self._line, marked, self._material)
+    def begin(self, marked: Turn, line: AgentLine) -> None:
+        """A reload may have built its agent anew while it waited."""
+        self.call = Call(self._owner, line, marked, self._material)
         self._material = _NOTHING
 
     def close(self) -> None:

@@ -24,12 +24,14 @@ class Hold:
     def __init__(
         self,
         owner: Owner,
+        line: AgentLine,
         on_revoked: Callable[[], None],
         submit: Callable[[Message], Awaitable[object]],
     ) -> None:
         turn = owner.session.turn
         assert turn is not None
         self.agent = turn.agent
+        self.line = line
         self.session_id = owner.session.id
         self.is_active = True
         self._owner = owner
@@ -37,6 +39,14 @@ class Hold:
         self._on_revoked = on_revoked
         self._submit = submit
         self._stirred = False
+
+    @property
+    def is_in_use(self) -> bool:
+        """Whether the process has work in the conversation, or something to say there."""
+        session = self._owner.session
+        is_speaking = session.turn is not None and session.turn.lead.agent == self.agent
+        has_work = any(each.cue.agent == self.agent for each in session.work)
+        return self._stirred or is_speaking or has_work
 
     def stir(self) -> None:
         if self.is_active and not self._stirred:
@@ -70,6 +80,10 @@ class Holds:
 
     def __bool__(self) -> bool:
         return any(hold.is_active for hold in self._by_agent.values())
+
+    def of(self, agent: str) -> Hold | None:
+        hold = self._by_agent.get(agent)
+        return hold if hold and hold.is_active else None
 
     def add(self, hold: Hold) -> None:
         if earlier := self._by_agent.get(hold.agent):

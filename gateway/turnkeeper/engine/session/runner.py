@@ -24,7 +24,7 @@ from turnkeeper.core.events import (
 )
 from turnkeeper.core.record.codec import NewerFormat
 from turnkeeper.core.record.ids import Route
-from turnkeeper.core.record.session import Cancel, Cause, Delivery, Session, Turn
+from turnkeeper.core.record.session import Cause, Delivery, Session, Turn
 from turnkeeper.core.rules.draft import State, World
 from turnkeeper.core.step import next_wake, step
 from turnkeeper.engine.channels import AgentLine, Channel
@@ -35,7 +35,7 @@ from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
 from turnkeeper.engine.replica.memory import COPIES, Room, size_of
 from turnkeeper.engine.replica.problems import Problem
-from turnkeeper.engine.replica.seats import lane_of
+from turnkeeper.engine.replica.seats import Lane
 from turnkeeper.engine.session import send
 from turnkeeper.engine.session.agent_request import tell_of_end
 from turnkeeper.engine.session.attempt import Attempt
@@ -72,6 +72,7 @@ class Runner:
         agents: Mapping[str, AgentLine],
         capacity: Capacity,
         claim: Claim,
+        lane: Lane,
         *,
         may_pass_on: bool,
         waited: float,
@@ -80,10 +81,13 @@ class Runner:
         self.token = claim.token
         self.route = Route.from_key(claim.session)
         self.channel = channels[self.route.adapter]
+        self.line: AgentLine | None = None
+        """That of the latest call."""
         self.holds = Holds()
         self.may_edit: asyncio.Future[bool] | None = None
         self._agents = agents
         self._capacity = capacity
+        self._lane = lane
         self._ledger = Ledger(context, self.channel, self.route, claim)
         self._may_pass_on = may_pass_on
         """The session came with its mail, and was not chosen for the room that we have."""
@@ -95,6 +99,8 @@ class Runner:
         self._is_resting = False
         self._attempt: Attempt | None = None
         self._attempt_began = 0.0
+        self._called = ""
+        """The turn of the latest call."""
         self._sending: asyncio.Task[None] | None = None
         self._cancelling: dict[str, asyncio.Task[None]] = {}
         self._reactions: Reactions | None = None
@@ -130,6 +136,32 @@ class Runner:
             return ("output", turn.agent) if call.is_stuck else None
         is_late = steady() - self._attempt_began > self.channel.policy.idle_timeout
         return ("slot", turn.agent) if is_late else None
+
+    @property
+    def underway(self) -> set[object]:
+        """The work that may be using the adapter just now."""
+        return {each for each in (self._attempt, self._sending) if each}
+
+    def let_go_of(self, name: str, line: AgentLine) -> bool:
+        """Of an agent that a reload has replaced or removed. False while the session needs it."""
+        if self._attempt and self._attempt.call and self.line is line:
+            return False
+        if (hold := self.holds.of(name)) and hold.line is line:
+            if hold.is_in_use:
+                return False
+            hold.revoke()
+            self.wake()
+        if self._agents.get(name) is not line or not hasattr(self, "_state"):
+            return True
+        session = self._state.session
+        sessions = (session, *(each.session for each in session.cancels))
+        return not any(each.turn and each.turn.agent == name for each in sessions)
+
+    def unload_if_idle(self) -> None:
+        """Have agents' processes give up a conversation that no more can come to."""
+        if self.holds and not (self.stored_turn or self.session.work):
+            self.holds.revoke()
+            self.wake()
 
     def post(self, event: Event) -> None:
         self._events.append(event)
@@ -211,7 +243,7 @@ class Runner:
         if effects or release or ledger.must_write or session is not ledger.stored:
             released = await ledger.commit(session, changes, release=release)
             for each in changes.releases:
-                self.context.tasks.start(self._release(each.session))
+                self._tell(each.session, "release")
             if changes.clear_history:
                 tell_hosts_of_new(self.context, self._agents, self.route, session.id)
             if released:
@@ -220,7 +252,7 @@ class Runner:
         self._act(changes.decisions)
         for cancel in session.cancels:
             if cancel.not_before <= now and cancel.turn_id not in self._cancelling:
-                self._cancelling[cancel.turn_id] = self.context.tasks.start(self._cancel(cancel))
+                self._cancelling[cancel.turn_id] = self._tell(cancel.session, "cancel")
         for waiter in waiters:
             if not waiter.done():
                 waiter.set_result(None)
@@ -283,8 +315,9 @@ class Runner:
             self.drop_attempt()
             self._woken |= turn is not None
         if self._attempt and not self._attempt.call and turn and turn.is_marked:
+            self.line, self._called = self._line_for(turn), turn.id
             self.holds.rearm()
-            self._attempt.begin(turn)
+            self._attempt.begin(turn, self.line)
         elif turn is None:
             self.holds.rearm()
         self.holds.revoke(unless_session=session.id)
@@ -297,6 +330,15 @@ class Runner:
         if self.channel.reacts:
             self._show_waiting(turn)
 
+    def _line_for(self, turn: Turn) -> AgentLine:
+        """After a reload, a conversation stays with the earlier process while that works in it."""
+        line, hold = self._agents[turn.agent], self.holds.of(turn.agent)
+        if hold and hold.line is not line:
+            if hold.is_in_use:
+                return hold.line
+            hold.revoke()
+        return line
+
     def _show_waiting(self, turn: Turn | None) -> None:
         waiting = self._state.inbox
         if turn and (turn.deferrals or (self._attempt and self._attempt.lacks_slot)):
@@ -305,19 +347,29 @@ class Runner:
             self._reactions = self._reactions or Reactions(self)
             self._reactions.show_on(waiting, turn)
 
-    async def _cancel(self, cancel: Cancel) -> None:
-        is_taken = await tell_of_end(
-            self.context, self._agents, cancel.session, self.route, "cancel"
-        )
-        self.post(CancelTried(cancel.turn_id, try_again=not is_taken))
+    def _tell(self, ended: Session, word: Literal["cancel", "release"]) -> asyncio.Task[None]:
+        """The agent that did the turn, though a reload may have replaced it since."""
+        turn, line = ended.turn, self.line
+        assert turn
+        if not line or line.is_retired or turn.id != self._called:
+            line = self._agents.get(turn.agent)
 
-    async def _release(self, session: Session) -> None:
-        await tell_of_end(self.context, self._agents, session, self.route, "release")
+        async def tell() -> None:
+            agents = {turn.agent: line} if line else {}
+            is_taken = await tell_of_end(self.context, agents, ended, self.route, word)
+            if word == "cancel":
+                self.post(CancelTried(turn.id, try_again=not is_taken))
+
+        task = self.context.tasks.start(tell())
+        if line:
+            line.errands.add(task)
+            task.add_done_callback(line.errands.discard)
+        return task
 
     def _rest(self, resting: bool) -> None:
         if resting != self._is_resting:
             self._is_resting = resting
-            self._capacity.resting[lane_of(self.route, self.channel.policy)] += 1 if resting else -1
+            self._capacity.resting[self._lane] += 1 if resting else -1
 
     async def _send(self, head: Delivery) -> None:
         part, may_edit = head.parts[0], self.may_edit

@@ -1,0 +1,1 @@
+"""Putting a running engine under another config. It is imported at the first reload."""
