@@ -13,7 +13,7 @@ from turnkeeper.assembly import Assembly
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.state_dir import StateDir, StateDirBusy, kept_secret
-from turnkeeper.logs import embedded_logger, set_level
+from turnkeeper.logs import embedded_logger
 from turnkeeper.operator.health import health
 from turnkeeper.outbound import Clients
 from turnkeeper.ports.settings import SetupError
@@ -68,7 +68,6 @@ class Gateway:
         self.admin_token = ""
         self._redact = Redactor(config.secrets())
         self._log = log or embedded_logger(config.log.level, self._redact)
-        self._owns_log = log is None
         self._store = store
         self._engine: Engine | None = None
         self._assembly: Assembly | None = None
@@ -123,8 +122,6 @@ class Gateway:
         behind = await self._reloader.reload(config)
         if self.config is not assembly.config:
             self.config, self.admin_token = assembly.config, assembly.engine.admin_token
-            if self._owns_log:
-                set_level(self._log, self.config.log.level)
             self._warn_of_closed_doors()
         return behind
 

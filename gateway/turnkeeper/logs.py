@@ -34,9 +34,10 @@ def _logger(sink: object, level: str, redact: Redactor, *last: Processor) -> Fil
     return cast(FilteringBoundLogger, logger.bind())
 
 
-def set_level(log: FilteringBoundLogger, level: str) -> None:
-    """structlog has a class for each level, which is why a line below it costs nothing."""
-    log.__class__ = structlog.make_filtering_bound_logger(level)
+def change_level(log: FilteringBoundLogger, old: str, new: str) -> None:
+    """structlog has a class for each level. A logger of any other class is a program's own."""
+    if type(log) is structlog.make_filtering_bound_logger(old):
+        log.__class__ = structlog.make_filtering_bound_logger(new)
 
 
 def embedded_logger(level: str, redact: Redactor) -> FilteringBoundLogger:

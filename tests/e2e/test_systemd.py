@@ -5,6 +5,7 @@ import secrets
 import signal
 import socket
 import sys
+import time
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -83,3 +84,17 @@ async def test_a_socket_that_is_gone_costs_only_a_warning(run, tmp_path):
 
     assert warning["state"] == "READY"
     assert await gateway.ask("m1", "hi") == ("answered", ["re: hi"])
+
+
+async def test_a_reload_is_announced_and_ends_in_ready_even_if_it_fails(unstarted, supervisor):
+    await unstarted.spawn()
+    await supervisor.told()
+    (unstarted.folder / "turnkeeper.toml").unlink()
+    asked_at = time.monotonic_ns() // 1000
+    unstarted.send_signal(signal.SIGHUP)
+
+    state, _, began_at = (await supervisor.told()).partition(b"\nMONOTONIC_USEC=")
+    assert state == b"RELOADING=1"
+    assert asked_at <= int(began_at) <= time.monotonic_ns() // 1000
+    assert await supervisor.told() == b"READY=1"
+    assert (await unstarted.health())["status"] == "degraded"

@@ -52,11 +52,17 @@ def adapter_basis(config: Config, name: str) -> object:
 def agent_basis(config: Config, name: str) -> object:
     """Likewise. Of a hosted agent, only the way to its host is built here."""
     plugin, limits = config.agents[name], config.limits
-    return plugin.hosting or (own_keys(plugin), config.folder, limits.body, limits.json_depth)
+    return plugin.hosting or (
+        _own(plugin, _OF_AGENTS),
+        config.folder,
+        limits.body,
+        limits.json_depth,
+    )
 
 
-def own_keys(agent: Plugin[AgentSettings]) -> object:
-    return _own(agent, _OF_AGENTS)
+def host_basis(agent: Plugin[AgentSettings]) -> object:
+    """What its host builds it from, which no reload reaches."""
+    return _own(agent, _OF_AGENTS | {"history"})
 
 
 def _own(plugin: Plugin[AdapterSettings] | Plugin[AgentSettings], but: frozenset[str]) -> object:

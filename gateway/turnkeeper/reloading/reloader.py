@@ -10,17 +10,18 @@ from collections.abc import Callable
 
 from turnkeeper.assembly import Assembly, Lineup, Part, Parts, Place
 from turnkeeper.config import Config, ConfigError
-from turnkeeper.config.reloading import as_far_as_it_reloads, own_keys
+from turnkeeper.config.reloading import as_far_as_it_reloads, host_basis
 from turnkeeper.engine.channels import AgentLine, Channel
 from turnkeeper.engine.replica.lease import Stage
 from turnkeeper.engine.replica.problems import Problem
 from turnkeeper.engine.replica.tasks import error_fields
+from turnkeeper.logs import change_level
 from turnkeeper.ports.lifecycle import HasLifecycle
 from turnkeeper.ports.reloading import FollowsReloads
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.reloading.leavers import Leavers
 
-DEADLINE = 120
+_DEADLINE = 120
 _MOST_PROBLEMS_SHOWN = 5
 _FAILED, _BEHIND = "reload failed", "restart needed"
 
@@ -76,13 +77,13 @@ class Reloader:
         self, source: Config | Callable[[], Config], opened: list[object]
     ) -> tuple[Lineup, str, tuple[str, ...]]:
         try:
-            async with asyncio.timeout(DEADLINE) as self._deadline:
+            async with asyncio.timeout(_DEADLINE) as self._deadline:
                 return await self._prepare(source, opened)
         except ConfigError:
             raise
         except (Exception, SystemExit) as error:  # noqa: BLE001 - a faulty plugin costs one reload
             if self._deadline and self._deadline.expired():
-                problem = f"{self._doing} took longer than {DEADLINE} s"
+                problem = f"{self._doing} took longer than {_DEADLINE} s"
             elif isinstance(error, SetupError | self._named_errors):
                 problem = f"{self._doing} failed: {error}"
             else:
@@ -148,6 +149,7 @@ class Reloader:
         lines, channels = dict(engine.agents), dict(engine.channels)
         self._assembly.install(lineup)
         engine.admin_token = token
+        change_level(self._context.log, before.log.level, lineup.config.log.level)
         for name, line in engine.agents.items():
             self._follow_agent(name, line, lines.get(name))
         for name, channel in engine.channels.items():
@@ -161,7 +163,7 @@ class Reloader:
                 news["added" if new else "removed"].append(f"{section}.{name}")
             elif not is_kept:
                 news["rebuilt"].append(f"{section}.{name}")
-            elif old and new.hosting and own_keys(old) != own_keys(new):
+            elif old and new.hosting and host_basis(old) != host_basis(new):
                 self._context.log.warning("restart its host to apply the change", agent=name)
             if is_kept and new and not (old and old.settings == new.settings):
                 self._tell(part.built, new.settings)

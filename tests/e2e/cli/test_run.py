@@ -129,7 +129,7 @@ def test_run_imports_no_other_command(turnkeeper):
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     ours = set(re.findall(r"turnkeeper\.cli\.([\w.]+)", loaded))
-    assert ours == {"commands", "commands.run", "setup", "terminal"}
+    assert ours == {"commands", "commands.run", "hangups", "setup", "terminal"}
     assert not {"rich.live", "tomli_w", "typer.rich_utils"} & set(loaded.split())
 
 

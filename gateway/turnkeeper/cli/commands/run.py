@@ -22,7 +22,7 @@ from turnkeeper.cli.hangups import Hangups
 from turnkeeper.cli.setup import LOCAL_ADAPTER, LOCAL_SECRET, Flags, resolve, with_flags
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.engine.replica.tasks import Tasks, error_fields
-from turnkeeper.logs import process_logger, set_level
+from turnkeeper.logs import process_logger
 from turnkeeper.redaction import Redactor
 from turnkeeper.systemd import notify_systemd
 
@@ -102,7 +102,6 @@ async def _reload(gateway: Gateway, read: Callable[[], Config], log: FilteringBo
     notify_systemd("RELOADING", log)
     with suppress(ConfigError):  # It is in the log, and in health.
         await gateway.reload(read)
-    set_level(log, gateway.config.log.level)
     notify_systemd("READY", log)
 
 
