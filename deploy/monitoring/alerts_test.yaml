@@ -21,6 +21,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No replica can accept messages.
+              runbook_url: docs/runbook.md#a-gateway-is-down
       - {alertname: TurnkeeperReplicaDown, eval_time: 13m}
       - alertname: TurnkeeperReplicaDown
         eval_time: 16m
@@ -28,6 +29,7 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper, instance: b}
             exp_annotations:
               summary: b cannot be scraped.
+              runbook_url: docs/runbook.md#a-gateway-is-down
 
   - name: a blip of the store is no outage
     interval: 1m
@@ -42,6 +44,7 @@ tests:
           - exp_labels: {severity: critical, job: turnkeeper, instance: a}
             exp_annotations:
               summary: a cannot use its store. /health has the cause.
+              runbook_url: docs/runbook.md#the-store-is-full-or-lost
 
   - name: a store that can lose messages
     interval: 1m
@@ -56,6 +59,7 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper}
             exp_annotations:
               summary: The store's settings can lose messages. /health says which.
+              runbook_url: docs/runbook.md#the-store-is-full-or-lost
 
   - name: a replica on standby does not hide a broken adapter
     interval: 1m
@@ -72,6 +76,7 @@ tests:
           - exp_labels: {severity: critical, job: turnkeeper, adapter: slack}
             exp_annotations:
               summary: slack cannot receive or send. /health has the cause.
+              runbook_url: docs/runbook.md#the-platform-is-down
 
   - name: an idle replica does not hide an unreachable agent
     interval: 1m
@@ -88,6 +93,7 @@ tests:
           - exp_labels: {severity: critical, job: turnkeeper, agent: coder}
             exp_annotations:
               summary: Turns fail or wait at the agent coder. /health has the cause.
+              runbook_url: docs/runbook.md#the-agent-is-down
 
   - name: one failure alerts for a quarter of an hour, and refusals never do
     interval: 1m
@@ -106,6 +112,7 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper, adapter: api, outcome: failed}
             exp_annotations:
               summary: Messages on api ended as failed.
+              runbook_url: docs/runbook.md#the-agent-is-down
       - {alertname: TurnkeeperMessagesUnanswered, eval_time: 46m}
 
   - name: what happened before the first scrape is seen
@@ -126,12 +133,14 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper, adapter: api, outcome: parked}
             exp_annotations:
               summary: Messages on api ended as parked.
+              runbook_url: docs/runbook.md#the-agent-is-down
       - alertname: TurnkeeperTurnsCutByCrash
         eval_time: 1m
         exp_alerts:
           - exp_labels: {severity: info, job: turnkeeper, cause: crash}
             exp_annotations:
               summary: Turns were recovered after crash.
+              runbook_url: docs/runbook.md#a-gateway-is-down
       - {alertname: TurnkeeperMessagesUnanswered, eval_time: 16m}
       - {alertname: TurnkeeperTurnsCutByCrash, eval_time: 16m}
 
@@ -150,6 +159,7 @@ tests:
           - exp_labels: {severity: info, job: turnkeeper, cause: agent_died}
             exp_annotations:
               summary: Turns were recovered after agent_died.
+              runbook_url: docs/runbook.md#a-gateway-is-down
 
   - name: the third restart alerts
     interval: 1m
@@ -164,6 +174,7 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper, instance: a}
             exp_annotations:
               summary: a keeps restarting.
+              runbook_url: docs/runbook.md#a-gateway-is-down
 
   - name: a turn that never ends
     interval: 1m
@@ -178,6 +189,7 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper}
             exp_annotations:
               summary: A turn has been in flight for over half an hour.
+              runbook_url: docs/runbook.md#a-turn-is-stuck
 
   - name: the queue is not counted once per replica
     interval: 1m
@@ -194,6 +206,7 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper}
             exp_annotations:
               summary: More than 100 messages are waiting for their turn.
+              runbook_url: docs/runbook.md#a-turn-is-stuck
 
   - name: a loop that turns slow
     interval: 1m
@@ -212,6 +225,7 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper, instance: a}
             exp_annotations:
               summary: a is short of CPU, or a python agent blocks its loop.
+              runbook_url: docs/runbook.md#a-turn-is-stuck
 
   - name: lost writes call at once, and stuck messages once they stay so
     interval: 1m
@@ -230,6 +244,7 @@ tests:
           - exp_labels: {severity: critical, job: turnkeeper}
             exp_annotations:
               summary: The store lost messages that it had confirmed. /health has the fix.
+              runbook_url: docs/runbook.md#the-store-is-full-or-lost
       - {alertname: TurnkeeperMessagesStuck, eval_time: 6m}
       - alertname: TurnkeeperMessagesStuck
         eval_time: 8m
@@ -237,3 +252,4 @@ tests:
           - exp_labels: {severity: warning, job: turnkeeper, kind: stranded}
             exp_annotations:
               summary: Messages are held up (stranded). /health has the cause and the fix.
+              runbook_url: docs/runbook.md#a-turn-is-stuck

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
+import yaml
 
 import turnkeeper
 from tests.e2e.harness import WEBHOOK
@@ -27,6 +28,11 @@ EXAMPLES = [
 
 def page(name):
     return (ROOT / "docs" / name).read_text()
+
+
+def anchors(file):
+    headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 def diagram():
@@ -55,8 +61,14 @@ def test_every_link_leads_somewhere(source):
         target = source.parent / path if path else source
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+            assert anchor in anchors(target)
+
+
+def test_every_alert_links_to_a_section_of_the_runbook():
+    [group] = yaml.safe_load((ROOT / "deploy/monitoring/alerts.yaml").read_text())["groups"]
+    for rule in group["rules"]:
+        path, _, anchor = rule["annotations"]["runbook_url"].partition("#")
+        assert anchor in anchors(ROOT / path)
 
 
 def test_every_key_outcome_and_route_is_documented():

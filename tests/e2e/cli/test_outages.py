@@ -55,15 +55,15 @@ async def test_retrying_all_asks_first_with_the_count(turnkeeper, after_outage):
 async def test_more_retries_than_a_chats_queue_takes_wait_for_room(
     turnkeeper, after_outage, replies
 ):
-    gateway = await after_outage(*"aaaa", turns={"max_queued": 2})
+    gateway = await after_outage(*"a" * 7, turns={"max_queued": 2})
     await gateway.stop()
     result = await turnkeeper("retry", "--all", "--yes")
-    assert (result.code, "Skipped 2, such as api//a/m2" in result.words) == (1, True)
+    assert (result.code, "Skipped 5, such as api//a/m2" in result.words) == (1, True)
 
     await gateway.start()
     assert (await turnkeeper("retry", "--all", "--yes")).code == 0
     await gateway.idle()
-    assert replies.answers() == [f"re: text {number}" for number in range(4)]
+    assert replies.answers() == [f"re: text {number}" for number in range(7)]
 
 
 @pytest.mark.parametrize(
