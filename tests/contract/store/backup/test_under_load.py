@@ -1,4 +1,4 @@
-"""Redis has no snapshot. Here something is written between the reads that a backup makes."""
+"""Something is written between the reads that a backup makes. Only SQLite has a snapshot."""
 
 import asyncio
 import itertools
@@ -10,7 +10,7 @@ import pytest
 from tests.contract.store.backup import sample
 from tests.contract.store.backup.conftest import Place
 from tests.contract.store.support import LONG, closing, commit_for, item, start, take
-from tests.fakes.redis.server import RedisServer
+from tests.fakes.redis.server import RedisServer, free_port
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.message import unreadable_message
@@ -37,16 +37,20 @@ class Gateway:
         moves = [self._accept, self._open, self._step, self._answer, self._fail, self._retry]
         await self._random.choice(moves)(self._random.choice(CHATS))
 
+    async def refuse(self):
+        """Only the cursor leads to such a message, which has no session."""
+        await self._accept(None)
+
     async def _accept(self, name):
         key = f"m{len(self.accepted)}"
-        body = codec.encode(unreadable_message(key, Route.from_key(name)))
+        body = codec.encode(unreadable_message(key, Route.from_key(name or "chat/none")))
         await self._store.put_file(key, "file", key.encode())
-        new = item(key, name, body=body, label="queued", tags=(name,))
+        new = item(key, name, body=body, label=name and "queued", tags=(str(name),))
         cursor = Cursor("listen", "cursors", {"after": key})
         for claim in (await self._store.accept("a", [new], claim=True, cursor=cursor)).claims:
             self._claims[name], self._revisions[name] = claim, itertools.count()
         self.accepted.append(key)
-        self._inbox[name].append(key)
+        self._inbox.get(name, []).append(key)
 
     async def _open(self, name):
         if self._inbox[name]:
@@ -119,6 +123,7 @@ async def test_sessions_agree_with_their_messages_and_nothing_earlier_is_missing
         async def moves(count=4):
             for _ in range(count):
                 await gateway.move()
+            await gateway.refuse()
 
         await moves(150)
         earlier, answered = list(gateway.accepted), set(gateway.answered)
@@ -151,6 +156,22 @@ async def test_sessions_agree_with_their_messages_and_nothing_earlier_is_missing
         assert set(await store.keys("queued", 999)) == queued
         assert set(await store.keys("in_flight", 999)) == in_flight
         assert (summary.messages, summary.open) == (len(records), len(queued | in_flight))
+
+
+async def test_a_backup_of_sqlite_is_of_one_instant_and_holds_up_no_write(new_place, file):
+    source, target, loop = new_place("sqlite"), new_place("sqlite"), asyncio.get_running_loop()
+    before = await sample.filled(source)
+    async with source.opened() as store:
+
+        def erase(doing, *_):
+            if doing == "Backing up":
+                erasing = store.erase(sample.SESSIONS, sample.KEYS)
+                asyncio.run_coroutine_threadsafe(erasing, loop).result()
+
+        await source.back_up(file, erase)
+        assert await store.messages(sample.KEYS) == []
+    await target.restore(file)
+    assert await sample.viewed(target) == before
 
 
 async def test_a_failed_message_that_is_answered_meanwhile_is_kept_as_answered(
@@ -205,7 +226,7 @@ async def test_no_backup_is_written_without_a_file_of_an_open_message(new_place,
     assert not file.exists()
 
 
-@pytest.mark.parametrize("event", ["restart", "flush"])
+@pytest.mark.parametrize("event", ["restart", "demotion", "flush"])
 async def test_no_backup_is_written_across(tmp_path, file, before_scripts, event):
     with RedisServer(tmp_path / "redis") as server:
         source = Place(tmp_path, server.url)
@@ -214,6 +235,8 @@ async def test_no_backup_is_written_across(tmp_path, file, before_scripts, event
         async def happen(verb):
             if verb == "read_order" and event == "flush":
                 server.command("FLUSHALL")
+            elif verb == "read_order" and event == "demotion":
+                server.command("REPLICAOF", "127.0.0.1", free_port())
             elif verb == "read_order":
                 server.stop()
                 server.start()
