@@ -9,7 +9,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.chaos.faults import KINDS
+from tests.chaos.mixed import MixedRun
 from tests.chaos.run import Options, Run
 
 say = partial(print, flush=True)
@@ -23,15 +23,17 @@ def main():
     add("--messages", type=int, default=6000, help="the least to send (%(default)s)")
     add("--rate", type=float, default=Options.rate, help="messages a second (%(default)s)")
     add("--retention", type=float, default=Options.retention, help="in seconds (%(default)s)")
+    add("--mixed", action="store_true", help="begin with two released replicas, and upgrade them")
     add("--keep", action="store_true", help="keep the logs of a run that passes, too")
     given = vars(parser.parse_args())
-    keep = given.pop("keep")
+    keep, kind = given.pop("keep"), MixedRun if given.pop("mixed") else Run
     options = Options(**given)
-    if options.faults < len(KINDS) or min(options.messages, options.rate, options.retention) < 1:
-        parser.error(f"give at least {len(KINDS)} faults, and at least 1 for the other numbers")
+    least = len(kind.kinds)
+    if options.faults < least or min(options.messages, options.rate, options.retention) < 1:
+        parser.error(f"give at least {least} faults, and at least 1 for the other numbers")
     folder = Path(tempfile.mkdtemp(prefix="turnkeeper-chaos-"))
     say(f"Seed {options.seed}, for about {options.seconds:.0f} s, with logs in {folder}")
-    run = Run(options, folder, say)
+    run = kind(options, folder, say)
     say(asyncio.run(run.run()))
     if not run.violations and not keep:
         shutil.rmtree(folder)

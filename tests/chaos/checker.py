@@ -6,6 +6,7 @@ It judges each event as it comes, so that a run can stop while the store still h
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from turnkeeper.core.record.session import Cause
 from turnkeeper.core.text.notices import DEFAULT_NOTICES
 
 _OUTCOMES = {DEFAULT_NOTICES[name]: "failed" for name in ("failed", "timed_out")} | {
@@ -31,6 +32,15 @@ class _Chat:
 
 
 @dataclass(slots=True)
+class _HostedRun:
+    is_first_call: bool
+    returned: list = field(default_factory=list)
+    """Its steps that may still be waiting for a gateway."""
+    was_attached: bool = False
+    told_of_restart: bool = False
+
+
+@dataclass(slots=True)
 class _Message:
     id: str
     chat: str
@@ -45,7 +55,7 @@ class _Message:
 class _Step:
     starts: int = 0
     finished_in: int | None = None
-    """The first attempt in which its call returned."""
+    """The first attempt whose result is known to be stored."""
     result: str | None = None
     key: str | None = None
 
@@ -64,6 +74,8 @@ class Checker:
         self._by_text = {}
         self._replies = {}
         self._steps = defaultdict(_Step)
+        self._hosted = {}
+        """By the message's id, and then by the host."""
 
     @property
     def closed(self):
@@ -105,6 +117,19 @@ class Checker:
             chat.latest_prompted = max(chat.latest_prompted, message.place)
         elif message.turn_id != call["turn_id"]:
             self._violated("two turns", f"{message.turn_id} and {call['turn_id']}", message)
+        if message and call.get("host"):
+            self._prompted_in_host(message, call)
+
+    def _prompted_in_host(self, message, call):
+        """Whatever befalls the gateways, the store or the link, a host runs a turn only once."""
+        runs = self._hosted.setdefault(message.id, {})
+        if call["host"] in runs:
+            self._violated("hosted work started again", repr(call), message)
+        self.counts["hosted turns begun again by a new host" if runs else "hosted turns"] += 1
+        runs[call["host"]] = _HostedRun(is_first_call=call["mode"] == "new")
+
+    def _hosted_run(self, message, host):
+        return self._hosted.get(message and message.id, {}).get(host)
 
     def step_started(self, seen):
         """A replica that was frozen may say so late, so attempts are compared and not times."""
@@ -117,13 +142,25 @@ class Checker:
             self._violated("once step started twice", repr(seen), message)
         if seen["key"] != step.key:
             self._violated("idempotency key changed", repr(seen), message)
+        if seen["once"] and (run := self._hosted_run(message, seen["host"])):
+            # Its start has been stored, and so has all that came before.
+            run.was_attached = True
+            while run.returned:
+                self._step_stored(run.returned.pop())
 
     def step_returned(self, seen):
+        run = self._hosted_run(self._by_text.get(seen["text"]), seen["host"])
+        if run and self._steps[seen["text"], seen["step"]].finished_in is None:
+            run.returned.append(seen)  # A host goes on without a gateway, and may die with it.
+        else:
+            self._step_stored(seen)
+
+    def _step_stored(self, seen):
         step, message = self._steps[seen["text"], seen["step"]], self._by_text.get(seen["text"])
         if step.finished_in is None:
             step.finished_in, step.result = seen["attempt"], seen["result"]
         elif seen["result"] == step.result:
-            self.counts["steps answered from the store"] += 1
+            self.counts[f"{'hosted ' if seen['host'] else ''}steps answered from the store"] += 1
         else:
             self._violated("step's result changed", f"{step.result}, then {seen}", message)
 
@@ -150,6 +187,10 @@ class Checker:
             self._closed(message, _OUTCOMES[reply["text"]])
         elif reply["text"] in _INTERIM:
             self.counts[f"notices: {_INTERIM[reply['text']]}"] += 1
+            for run in self._hosted.get(message.id, {}).values():
+                # A turn that is cut before it reaches the host is owed the notice.
+                if _INTERIM[reply["text"]] == "resumed" and run.is_first_call and run.was_attached:
+                    run.told_of_restart = True
         else:
             self._violated("unexpected notice", reply["text"], message)
 
@@ -160,8 +201,11 @@ class Checker:
                 self._violated("no outcome", "it was acknowledged", message)
 
     def _answered(self, message, reply):
-        if self._by_text.get(reply["text"].rpartition(" #")[0]) is not message:
+        text, _, maker = reply["text"].rpartition(" #")
+        if self._by_text.get(text) is not message:
             self._violated("wrong answer", repr(reply["text"]), message)
+        if (run := self._hosted_run(message, maker)) and run.told_of_restart:
+            self._violated("notice of a restart", "the hosted work was never cut", message)
         # A parked turn's only call may come late, from a replica that was frozen.
         if message.prompted_late:
             self._violated("prompts out of order", "a later message was prompted first", message)
@@ -185,7 +229,7 @@ class Checker:
         self.violations.append(Violation(rule, detail, message and message.id))
 
 
-def vacuities(counts, *, has_steps=False):
+def vacuities(counts, *, has_steps=False, is_long=False):
     """Why a run without violations has still shown nothing."""
     wanted = {
         "no more than half of the messages were answered": (
@@ -197,5 +241,14 @@ def vacuities(counts, *, has_steps=False):
         "no reply had to be repeated": counts["replies repeated"],
     }
     if has_steps:
-        wanted["no finished step was met again"] = counts["steps answered from the store"]
+        attached = [counts[f"hosted turns attached to again: {cause}"] for cause in Cause]
+        wanted |= {
+            "no finished step was met again": counts["steps answered from the store"],
+            "no new host met a finished step": counts["hosted steps answered from the store"],
+            "no hosted turn was attached to again": any(attached),
+        }
+    if has_steps and is_long:  # No fault is aimed at the replica that has a hosted turn.
+        wanted["no hosted turn outlived a replica"] = counts[
+            f"hosted turns attached to again: {Cause.CRASH}"
+        ]
     return [Violation("vacuous run", reason) for reason, met in wanted.items() if not met]

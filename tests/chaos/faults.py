@@ -5,7 +5,7 @@ import random
 import signal
 from dataclasses import dataclass
 
-from tests.chaos.fleet import LEASE, REPLICAS
+from tests.chaos.fleet import LEASE, REPLICAS, cut
 
 _LONGEST_OUTAGE = 0.6
 _TRAP_PATIENCE = 5
@@ -25,10 +25,20 @@ class Fault:
         await KINDS[self.kind][1](fleet, fleet.replicas[self.replica], self)
 
 
+async def kill(process):
+    assert process.is_running, f"{process.folder.name} exited by itself"
+    await process.kill()
+
+
+async def terminate(process):
+    assert process.is_running, f"{process.folder.name} exited by itself"
+    code = await process.terminate()
+    assert code == 0, f"{process.folder.name} exited with {code} on SIGTERM"
+
+
 async def _kill(fleet, replica, fault):
     async with replica.in_use:
-        assert replica.is_running, f"{replica.folder.name} exited by itself"
-        await replica.kill()
+        await kill(replica)
         if fault.kind == "SIGKILL, fresh state_dir":
             replica.configure(state_dir=f"state-{fault.number}")
         await replica.start()
@@ -36,9 +46,7 @@ async def _kill(fleet, replica, fault):
 
 async def _terminate(fleet, replica, fault):
     async with replica.in_use:
-        assert replica.is_running, f"{replica.folder.name} exited by itself"
-        code = await replica.terminate()
-        assert code == 0, f"{replica.folder.name} exited with {code} on SIGTERM"
+        await terminate(replica)
         await replica.start()
 
 
@@ -52,7 +60,21 @@ async def _freeze(fleet, replica, fault):
 
 async def _cut(fleet, replica, fault):
     async with replica.link.in_use:
-        await replica.link.cut((LEASE + 1.5) * fault.severity**2)
+        await cut(replica.link.proxies, (LEASE + 1.5) * fault.severity**2)
+
+
+def _end_host(end):
+    async def strike(fleet, replica, fault):
+        async with fleet.host.in_use, fleet.witness.holding_a_hosted_turn():
+            await end(fleet.host)
+            await fleet.host.start()
+
+    return strike
+
+
+async def _cut_off_host(fleet, replica, fault):
+    async with fleet.host.in_use, fleet.witness.holding_a_hosted_turn():
+        await cut([fleet.host.proxy], _LONGEST_OUTAGE * fault.severity)
 
 
 def _lose_reply(request):
@@ -102,7 +124,7 @@ def _lasting(fault_on, kind):
     return strike
 
 
-KINDS = {
+WITHOUT_A_HOST = {
     # Each with its weight. A restart costs a second of CPU time, and Redis's faults stop everyone.
     "SIGKILL, same state_dir": (8, _kill),
     "SIGKILL, fresh state_dir": (6, _kill),
@@ -114,6 +136,7 @@ KINDS = {
     "reply to a claim lost": (6, _lose_reply(b'[["api",')),
     "Redis SIGKILL": (2.5, _on_redis("kill_and_restart")),
     "Sentinel failover": (1.5, _on_redis("fail_over")),
+    "CLIENT KILL TYPE pubsub": (3, _on_redis("drop_subscribers")),
     "platform down": (4, _outage("platform", None)),
     "platform answers 503": (4, _outage("platform", "busy")),
     "platform hangs up": (4, _outage("platform", "mute")),
@@ -124,13 +147,18 @@ KINDS = {
     "platform stays hung up": (1, _lasting(lambda it: it.platform.misbehaving("deaf"), "adapter")),
     "Redis full": (1, _lasting(lambda it: it.redis_full(), "store")),
 }
+KINDS = WITHOUT_A_HOST | {
+    "host SIGKILL": (1.5, _end_host(kill)),
+    "host SIGTERM": (1.5, _end_host(terminate)),
+    "link to the host cut": (3, _cut_off_host),
+}
 
 
-def plan(seed, count, messages, *, spare_first):
+def plan(seed, count, messages, *, spare_first, among=KINDS):
     """Every kind once, and the rest by weight. The first replica can be spared from being ended."""
     chance = random.Random(f"faults {seed}")
-    weights = [weight for weight, _ in KINDS.values()]
-    kinds = [*KINDS, *chance.choices(list(KINDS), weights, k=count - len(KINDS))]
+    weights = [weight for weight, _ in among.values()]
+    kinds = [*among, *chance.choices(list(among), weights, k=count - len(among))]
     chance.shuffle(kinds)
     places = sorted(chance.randint(1, messages) for _ in kinds)
     faults = []

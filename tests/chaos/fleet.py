@@ -1,12 +1,14 @@
-"""Three real replicas on a Redis with Sentinel, each over a link of its own that can be cut."""
+"""Three real replicas on a Redis with Sentinel, and a real host, over links that can be cut."""
 
 import asyncio
 import shutil
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
+from tests.bench.rig.process import QuietProcess
 from tests.chaos.health import HealthWatch
-from tests.e2e.harness import WEBHOOK
+from tests.e2e.harness import TURNKEEPER, WEBHOOK
+from tests.e2e.host.hosts import TOKEN
 from tests.fakes.proxy import Proxy
 from tests.fakes.redis.sentinel import SERVICE, RedisSentinel
 from tests.fakes.redis.server import wait_until
@@ -16,7 +18,8 @@ from turnkeeper.app import store_for
 from turnkeeper.core.record.codec import decode_timeline
 
 REPLICAS = 3
-LEASE = 1
+LEASE = 2
+"""Long enough for peers to miss a dead replica's connection first, and short enough to outwait."""
 _DRAIN = 0.2
 _NO_FAILOVER = 60
 _QUICK_FAILOVER = 0.4
@@ -37,6 +40,9 @@ class Redis(RedisSentinel):
         self.primary.follows = None
         self.primary.start()
         self._recover()
+
+    def drop_subscribers(self):
+        self.primary.command("CLIENT", "KILL", "TYPE", "pubsub")
 
     def fail_over(self):
         self.primary.kill()
@@ -88,6 +94,14 @@ def _bulk(port):
     return b"$4\r\nport\r\n$%d\r\n%d\r\n" % (len(str(port)), port)
 
 
+async def cut(proxies, seconds):
+    for proxy in proxies:
+        proxy.cut()
+    await asyncio.sleep(seconds)
+    for proxy in proxies:
+        proxy.restore()
+
+
 class Link:
     """All of one replica's ways to Redis."""
 
@@ -96,14 +110,7 @@ class Link:
         self.in_use = asyncio.Lock()
         self.servers = servers
         """The proxies, by their server's port."""
-        self._all = [sentinel, *servers.values()]
-
-    async def cut(self, seconds):
-        for proxy in self._all:
-            proxy.cut()
-        await asyncio.sleep(seconds)
-        for proxy in self._all:
-            proxy.restore()
+        self.proxies = [sentinel, *servers.values()]
 
 
 class Replica(TreeProcess):
@@ -117,6 +124,22 @@ class Replica(TreeProcess):
         await super().start("/livez", poll=0.05)
 
 
+class Host(QuietProcess):
+    def __init__(self, folder, settings):
+        super().__init__(folder, settings)
+        self.configure(agents={"hosted": {"host": self.url}})
+        self.proxy = Proxy(self.port)
+        """Every replica's way to it."""
+        self.in_use = asyncio.Lock()
+
+    def command(self):
+        super().command()  # It writes the config.
+        return [TURNKEEPER, "host", "hosted"]
+
+    async def start(self):
+        await super().start("/livez", poll=0.05)
+
+
 class Fleet:
     def __init__(self, folder, agent, platform, retention, checker):
         self.agent = agent
@@ -125,9 +148,10 @@ class Fleet:
         self.redis_in_use = asyncio.Lock()
         self.lasting_fault = asyncio.Lock()
         self.replicas = []
+        self.host = None
+        self.witness = None
         self.health = HealthWatch(self.replicas, checker)
         self._folder = folder
-        self._witness = None
         self._settings = {
             "wait_replicas": 1,
             "recovery": {"lease": LEASE, "drain": _DRAIN},
@@ -136,17 +160,23 @@ class Fleet:
             "adapters": {"api": {**WEBHOOK, "reply_url": platform.url}},
         }
 
-    def add_steps(self, witness, chats):
-        """Those chats get an agent that runs steps inside the replicas."""
-        self._witness = witness
-        self._settings["agents"]["steps"] = {"type": "python", "target": "stepping:answer"}
-        self._settings["adapters"]["api"]["routes"] = dict.fromkeys(chats, "steps")
+    @property
+    def processes(self):
+        return [*self.replicas, self.host] if self.host else self.replicas
+
+    def add_steps(self, witness, routes):
+        """One agent with steps, as "steps" inside the replicas and as "hosted" in a host."""
+        self.witness = witness
+        agent = {"type": "python", "target": "stepping:answer"}
+        self._settings["agents"] |= {"steps": agent, "hosted": agent | {"host_token": TOKEN}}
+        self._settings["adapters"]["api"]["routes"] = routes
 
     @asynccontextmanager
     async def running(self, prepare):
         async with AsyncExitStack() as stack:
-            if self._witness:
-                await stack.enter_async_context(self._witness)
+            if self.witness:
+                await stack.enter_async_context(self.witness)
+                await self._add_host(stack)
             await stack.enter_async_context(self.agent)
             await stack.enter_async_context(self.platform)
             stack.enter_context(self.redis)
@@ -154,15 +184,21 @@ class Fleet:
                 link = await self._link(stack)
                 replica = Replica(self._folder / f"replica-{number}", self._settings, link)
                 stack.push_async_callback(replica.close)
-                if self._witness:
-                    shutil.copy(Path(__file__).with_name("stepping.py"), replica.folder)
-                    (replica.folder / "witness").write_text(self._witness.url)
                 prepare(replica, number)
                 self.replicas.append(replica)
             async with asyncio.TaskGroup() as starts:
-                for replica in self.replicas:
-                    starts.create_task(replica.start())
+                for process in self.processes:
+                    if self.witness:
+                        shutil.copy(Path(__file__).with_name("stepping.py"), process.folder)
+                        (process.folder / "witness").write_text(self.witness.url)
+                    starts.create_task(process.start())
             yield
+
+    async def _add_host(self, stack):
+        self.host = Host(self._folder / "host", self._settings)
+        stack.push_async_callback(self.host.close)
+        proxy = await stack.enter_async_context(self.host.proxy)
+        self._settings["agents"]["hosted"]["host"] = f"http://127.0.0.1:{proxy.port}"
 
     @asynccontextmanager
     async def redis_full(self):

@@ -14,8 +14,7 @@ from tests.chaos.checker import Violation, answer_to
 from tests.e2e.harness import SECRET
 
 _CHATS_AT_ONCE = 100
-# Chats come and go, so that anything kept for each of them shows as growth.
-_MESSAGES_IN_A_CHAT = 20
+_MOST_UNSENT_IN_A_LANE = 20
 _MOST_OPEN = 600
 _LONGEST_CATCH_UP = 5
 _LONGEST_THOUGHT = 0.4
@@ -96,28 +95,43 @@ def _event(kind, **fields):
 
 
 class Witness(Server):
-    """Hears from the agent of stepping.py, which dies with its replica. It never fails."""
+    """Hears from the agent of stepping.py, which dies with its process. It never fails."""
 
     def __init__(self, checker):
         super().__init__(self._on_word)
         self._checker = checker
+        self._wanted = None
+
+    @asynccontextmanager
+    async def holding_a_hosted_turn(self):
+        """In its `once` step, so that a fault is sure to meet work that is partly stored."""
+        self._wanted = asyncio.get_running_loop().create_future()
+        caller = await self._wanted
+        yield
+        caller.respond(200)
 
     def _on_word(self, word, caller):
         getattr(self._checker, word.pop("event"))(word)
-        caller.respond(200)
+        if self._wanted and not self._wanted.done() and word["host"] and word.get("once"):
+            self._wanted.set_result(caller)
+        else:
+            caller.respond(200)
 
 
-def stepping_chats(messages):
-    """A fifth of those that a run of this size can have."""
-    generations = 3 + 2 * messages // (_CHATS_AT_ONCE * _MESSAGES_IN_A_CHAT)
-    return [f"c{lane}g{n}" for lane in range(0, _CHATS_AT_ONCE, 5) for n in range(generations)]
+def routes(chats):
+    """A fifth of the chats have steps in the replicas, and a tenth in the host."""
+    generations = 10 + 2 * chats // _CHATS_AT_ONCE
+    agents = {0: "steps", 5: "steps", 1: "hosted"}
+    lanes = {lane: agents[lane % 10] for lane in range(_CHATS_AT_ONCE) if lane % 10 in agents}
+    return {f"c{lane}g{n}": agent for lane, agent in lanes.items() for n in range(generations)}
 
 
 class Platform(Service):
     """Repeats a message, to any replica, until it is acknowledged, and only then sends the next."""
 
-    def __init__(self, checker, seed, retention):
+    def __init__(self, checker, seed, retention, chat_length):
         super().__init__()
+        self._chat_length = chat_length
         self._retention = retention
         self.sent = 0
         self.repeats = 0
@@ -133,7 +147,7 @@ class Platform(Service):
 
     async def send(self, urls, rate, goes_on):
         """Send `rate` messages a second for as long as `goes_on()`."""
-        lanes = [asyncio.Queue(_MESSAGES_IN_A_CHAT) for _ in range(_CHATS_AT_ONCE)]
+        lanes = [asyncio.Queue(_MOST_UNSENT_IN_A_LANE) for _ in range(_CHATS_AT_ONCE)]
         async with (
             aiohttp.ClientSession(
                 headers={"Authorization": f"Bearer {SECRET}"}, timeout=_ACK_DEADLINE
@@ -154,7 +168,7 @@ class Platform(Service):
             await asyncio.sleep(max(0, due - time.monotonic()))
             if self.sent - self._checker.closed < _MOST_OPEN:
                 lane = self._script.randrange(len(lanes))
-                chat = f"c{lane}g{written[lane] // _MESSAGES_IN_A_CHAT}"
+                chat = f"c{lane}g{written[lane] // self._chat_length}"
                 ending = _POISON if self._script.random() < _POISONED else "to be answered"
                 text = f"Message {self.sent}, {ending}"
                 message = {"id": f"m{self.sent}", "chat": chat, "user": chat, "text": text}

@@ -12,7 +12,8 @@ from tests.chaos.checker import Checker, Violation, vacuities
 from tests.chaos.faults import KINDS, plan
 from tests.chaos.fleet import Fleet
 from tests.chaos.levels import RETENTIONS_NEEDED, Levels
-from tests.chaos.outside import Agent, Platform, Witness, stepping_chats
+from tests.chaos.logs import Logs
+from tests.chaos.outside import Agent, Platform, Witness, routes
 from turnkeeper.ports.store import StoreUnavailable
 
 # A reply that has been refused often can wait 30 s for its next try.
@@ -20,7 +21,8 @@ _PATIENCE = 60
 _SLOWEST = 3
 _MOST_SHOWN = 5
 _PROGRESS_INTERVAL = 30
-_CRASH_EVENTS = ("internal error", "agent crashed", "send crashed", "Traceback")
+_LONG_RUN = 60
+"""In faults."""
 
 
 @dataclass(frozen=True)
@@ -41,22 +43,28 @@ class Options:
 
 class Run:
     has_steps = True
+    kinds = KINDS
+    chat_length = 20
+    """Chats come and go, so that anything kept for each of them shows as growth."""
 
     def __init__(self, options, folder, progress=lambda line: None):
         self.checker = Checker()
         self.violations = self.checker.violations
         self.struck = Counter()
-        self._options = options
+        self.options = options
         self._folder = folder
         self._progress = progress
-        self._platform = Platform(self.checker, options.seed, options.retention)
+        self._platform = Platform(self.checker, options.seed, options.retention, self.chat_length)
         agent = Agent(self.checker, options.seed)
         self.fleet = Fleet(folder, agent, self._platform, options.retention, self.checker)
         if self.has_steps:
-            self.fleet.add_steps(Witness(self.checker), stepping_chats(options.messages))
+            self.fleet.add_steps(
+                Witness(self.checker), routes(options.messages // self.chat_length)
+            )
         self._judges_levels = options.seconds >= RETENTIONS_NEEDED * options.retention
         self._levels = Levels()
         self._level_lines = []
+        self.logs = Logs()
         self._diary = []
         self._began = time.time()
 
@@ -69,15 +77,17 @@ class Run:
             except* Exception as errors:  # noqa: BLE001 - it is reported, with the seed
                 self.violations += [Violation("run broke", repr(e)) for e in errors.exceptions]
             self._read_logs()
+            if not self.violations:
+                self.judge()
             shown = [await self._explain(each) for each in self.violations[:_MOST_SHOWN]]
         (self._folder / "faults.log").write_text("".join(self._diary))
-        return "\n".join([*self._summary(), *shown, self._verdict()])
+        return "\n".join([*self.summary(), *shown, self._verdict()])
 
     def prepare(self, replica, number):
         """For a run whose replicas differ: it is called before each one's first start."""
 
     async def _until_a_violation(self):
-        deadline = self._began + _SLOWEST * self._options.seconds + 2 * _PATIENCE
+        deadline = self._began + _SLOWEST * self.options.seconds + 2 * _PATIENCE
         next_word = self._began + _PROGRESS_INTERVAL
         async with asyncio.TaskGroup() as tasks:
             work = tasks.create_task(self._load_and_settle())
@@ -92,7 +102,7 @@ class Run:
             work.cancel()
 
     async def _load_and_settle(self):
-        options, platform = self._options, self._platform
+        options, platform = self.options, self._platform
         urls = [f"{replica.url}/adapters/api" for replica in self.fleet.replicas]
 
         def goes_on():
@@ -104,7 +114,6 @@ class Run:
             await platform.send(urls, options.rate, goes_on)
             sampling.cancel()
         await self._settle()
-        self._judge()
 
     async def _strike_and_recover(self):
         await self.inflict_faults()
@@ -112,9 +121,11 @@ class Run:
         await self.fleet.health.at_the_end()
 
     async def inflict_faults(self):
-        seed, count, messages = self._options.seed, self._options.faults, self._options.messages
+        seed, count, messages = self.options.seed, self.options.faults, self.options.messages
         async with asyncio.TaskGroup() as tasks:
-            for fault in plan(seed, count, messages, spare_first=self._judges_levels):
+            for fault in plan(
+                seed, count, messages, spare_first=self._judges_levels, among=self.kinds
+            ):
                 await self.until_closed(fault.after)
                 tasks.create_task(self.strike(fault))
 
@@ -133,21 +144,24 @@ class Run:
             async with asyncio.timeout(_PATIENCE):
                 await _until(lambda: not self.checker.open)
         self.checker.finish()
+        for process in self.fleet.processes:
+            assert process.is_running, f"{process.folder.name} exited by itself"
         for replica in self.fleet.replicas:
-            assert replica.is_running, f"{replica.folder.name} exited by itself"
             await replica.until_status("/readyz", 200)
         await self.fleet.replicas[0].idle()
 
-    def _judge(self):
+    def judge(self):
+        """What only a whole run can show."""
         spared = self.fleet.replicas[0].folder.name if self._judges_levels else None
         self._level_lines, growing = self._levels.judge(spared)
-        self.violations += growing + vacuities(self.checker.counts, has_steps=self.has_steps)
+        counts, is_long = self.checker.counts + self.logs.counts, self.struck.total() >= _LONG_RUN
+        self.violations += growing + vacuities(counts, has_steps=self.has_steps, is_long=is_long)
 
     def _read_logs(self):
-        for replica in self.fleet.replicas:
-            with replica.log_file.open(errors="replace") as log:
-                crashes = [line for line in log if any(word in line for word in _CRASH_EVENTS)]
-            self.violations += [Violation("crash in a log", line.strip()) for line in crashes]
+        for process in self.fleet.processes:
+            with process.log_file.open(errors="replace") as lines:
+                self.logs.read(lines)
+        self.violations += self.logs.violations
 
     async def _explain(self, violation):
         lines = [f"VIOLATION, {violation.rule}: {violation.detail}"]
@@ -169,22 +183,24 @@ class Run:
             f"{counts['parked']:,} parked, {counts['failed']:,} failed"
         )
 
-    def _summary(self):
+    def summary(self):
         platform = self._platform
         yield self._tally()
-        yield from (f"  {self.struck[kind]:>7,} {kind}" for kind in KINDS)
+        yield from (f"  {self.struck[kind]:>7,} {kind}" for kind in self.kinds)
         yield "Seen by the platform and the agent:"
         for name, count in sorted(self.checker.counts.items()):
             if " " in name:
                 yield f"  {count:>7,} {name}"
         yield f"  {platform.repeats:>7,} messages repeated, within {platform.longest_repeat:.1f} s"
+        yield "In the logs:"
+        yield from (f"  {count:>7,} {name}" for name, count in sorted(self.logs.counts.items()))
         yield from self._level_lines
 
     def _verdict(self):
         if not self.violations:
-            return f"Passed with seed {self._options.seed}."
+            return f"Passed with seed {self.options.seed}."
         return (
-            f"FAILED with seed {self._options.seed}; violations: {len(self.violations)}. "
+            f"FAILED with seed {self.options.seed}; violations: {len(self.violations)}. "
             f"The logs are in {self._folder}"
         )
 

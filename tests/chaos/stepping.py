@@ -3,6 +3,7 @@
 import asyncio
 import random
 import secrets
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,8 @@ from turnkeeper import MaybeDone, durable, idempotency_key
 
 _WITNESS = Path(__file__).with_name("witness").read_text()
 _LONGEST_WORK = 0.15
+_HOST = secrets.token_hex(4) if sys.argv[1:2] == ["host"] else None
+"""Tells one host from the next."""
 
 
 @cache
@@ -22,7 +25,7 @@ def _http():
 
 async def _tell(event, request, **fields):
     word = {"event": event, "text": request.text, "attempt": request.attempt, **fields}
-    async with _http().post(_WITNESS, json=word):
+    async with _http().post(_WITNESS, json=word | {"host": _HOST}):
         pass
 
 
@@ -54,4 +57,4 @@ async def answer(request):
     await asyncio.gather(_call(look_up, request, "order"), _call(look_up, request, "customer"))
     await _call(refund, request, "refund")
     await asyncio.sleep(random.uniform(0, 2 * _LONGEST_WORK))
-    return f"{request.text} #{secrets.token_hex(4)}"
+    return f"{request.text} #{_HOST or secrets.token_hex(4)}"

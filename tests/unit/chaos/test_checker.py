@@ -127,6 +127,30 @@ def test_a_run_that_lacks_a_sign_of_recovery_is_vacuous(missing):
     assert len(vacuities(counts)) == 1
 
 
+STEPS_TELLING = {
+    "steps answered from the store": 1,
+    "hosted steps answered from the store": 1,
+    "hosted turns attached to again: crash": 1,
+}
+
+
+@pytest.mark.parametrize("missing", STEPS_TELLING)
+def test_a_run_in_which_no_step_or_hosted_turn_met_a_fault_is_vacuous(missing):
+    counts = Counter(TELLING | STEPS_TELLING, acknowledged=100)
+    assert vacuities(counts, has_steps=True, is_long=True) == []
+    del counts[missing]
+    assert vacuities(counts, has_steps=True)
+
+
+def test_only_a_long_run_must_have_a_hosted_turn_that_outlived_a_replica():
+    counts = Counter(TELLING | STEPS_TELLING, acknowledged=100)
+    counts["hosted turns attached to again: agent_died"] = counts.pop(
+        "hosted turns attached to again: crash"
+    )
+    assert vacuities(counts, has_steps=True) == []
+    assert vacuities(counts, has_steps=True, is_long=True)
+
+
 def test_a_run_that_parks_most_messages_is_vacuous():
     assert vacuities(Counter(TELLING, acknowledged=200, parked=110))
 
@@ -152,7 +176,7 @@ def test_a_spared_replica_is_never_ended():
 
 def step(see, attempt, **changes):
     seen = {"text": "text of m1", "step": "s", "once": False, "key": "k", "result": "r"}
-    return see, seen | {"attempt": attempt} | changes
+    return see, seen | {"attempt": attempt, "host": None} | changes
 
 
 STARTED, RETURNED, IN_DOUBT = Checker.step_started, Checker.step_returned, Checker.step_in_doubt
@@ -176,3 +200,62 @@ def test_steps_are_judged_by_their_attempts(events, rules):
     for see, event in events:
         see(checker, event)
     assert [each.rule for each in checker.violations] == rules
+
+
+def begun(host, mode="new"):
+    return prompt("m1", host=host, mode=mode)
+
+
+def looked_up(host, attempt, result="r"):
+    return [step(see, attempt, host=host, result=result) for see in (STARTED, RETURNED)]
+
+
+def refunding(host, attempt):
+    return step(STARTED, attempt, host=host, step="refund", once=True)
+
+
+RESTARTED = notice("m1", "resumed")
+STORED = [begun("A"), *looked_up("A", 1), refunding("A", 1)]
+NEW_HOST = [RESTARTED, begun("B", "replay")]
+HOSTED = {
+    "the work goes on": ([*STORED, answer("m1", "A")], []),
+    "a new host meets stored steps": (
+        [*STORED, *NEW_HOST, step(RETURNED, 2, host="B"), answer("m1", "B")],
+        [],
+    ),
+    "a result dies with its host": (
+        [*STORED[:-1], *NEW_HOST, *looked_up("B", 2, "other"), answer("m1", "B")],
+        [],
+    ),
+    "cut before it reached the host": (
+        [begun("A", "replay"), refunding("A", 2), RESTARTED, answer("m1", "A")],
+        [],
+    ),
+    "a cut call reaches the host late": (
+        [begun("A"), RESTARTED, refunding("A", 1), answer("m1", "A")],
+        [],
+    ),
+    "the same host begins again": (
+        [*STORED, begun("A", "replay"), answer("m1", "A")],
+        ["hosted work started again"],
+    ),
+    "a notice though the work went on": (
+        [*STORED, RESTARTED, answer("m1", "A")],
+        ["notice of a restart"],
+    ),
+    "a new host runs a stored step": (
+        [*STORED, *NEW_HOST, *looked_up("B", 2, "other"), answer("m1", "B")],
+        ["finished step ran again", "step's result changed"],
+    ),
+    "a new host repeats a once step": (
+        [*STORED, *NEW_HOST, refunding("B", 2), answer("m1", "B")],
+        ["once step started twice"],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", HOSTED)
+def test_hosted_work_is_judged_by_the_life_of_its_host(case):
+    events, rules = HOSTED[case]
+    found = [(each.rule, each.message_id) for each in judged([*events, *REST]).violations]
+    assert found == [(rule, "m1") for rule in rules]
