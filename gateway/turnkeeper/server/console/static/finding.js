@@ -84,6 +84,6 @@ const heading = (title, note, button) =>
   h("header", {}, h("div", {}, h("h2", {}, title), note && h("p", { class: "quiet" }, note)), button);
 
 const rows = (page, none) => [
-  page.items.length ? h("ul", { class: "rows" }, page.items.map(messageRow)) : h("p", { class: "empty" }, none),
   pager(page),
+  page.items.length ? h("ul", { class: "rows" }, page.items.map(messageRow)) : h("p", { class: "empty" }, none),
 ];

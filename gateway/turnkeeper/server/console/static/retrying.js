@@ -86,9 +86,10 @@ async function* batches(ours) {
   }
 }
 
-function retry(ours) {
-  byId("retry-close").focus();
-  return step(ours, "retrying", async () => {
+async function retry(ours) {
+  // Not "Stop here" yet, which a second Enter would press.
+  byId("retrying").focus();
+  await step(ours, "retrying", async () => {
     for await (const { matched, skipped } of batches(ours)) {
       ours.seen += matched;
       ours.skipped.push(...skipped);
@@ -99,6 +100,7 @@ function retry(ours) {
       ours.skipped = (await Array.fromAsync(batches(ours))).flatMap((batch) => batch.skipped);
     }
   });
+  if (run === ours) byId("retry-close").focus();
 }
 
 function draw() {

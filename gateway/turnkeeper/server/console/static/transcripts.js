@@ -32,10 +32,10 @@ async function chats(adapter) {
   const adapters = [undefined, ...Object.keys(gateway.health?.adapters ?? {})];
   return [
     h("header", {}, h("h2", {}, "Chats"), h("nav", { class: "choices", "aria-label": "Adapter" }, adapters.map(only))),
+    pager(page),
     page.items.length
       ? h("ul", { class: "rows" }, page.items.map(chatRow))
       : h("p", { class: "empty" }, "No chat is stored."),
-    pager(page),
   ];
 }
 
@@ -69,10 +69,10 @@ async function transcript(adapter, chat) {
       h("div", {}, h("h2", {}, `Chat ${chat}`), h("p", { class: "quiet" }, all, ` · ${adapter}`)),
       page.items.length > 0 && h("div", { class: "actions" }, button("text"), button("JSON")),
     ),
+    pager(page, ["Newer", "Older"]),
     page.items.length
       ? h("ol", { class: "lines" }, page.items.map(line))
       : h("p", { class: "empty" }, "Nothing is stored of this chat. It may have expired."),
-    pager(page, ["Newer", "Older"]),
   ];
 }
 
