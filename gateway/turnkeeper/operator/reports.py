@@ -186,7 +186,7 @@ def report(record: MessageRecord) -> MessageReport:
         reason=closing.reason if closing else None,
         explanation=_REFUSALS.get(closing.reason, closing.reason) if closing else None,
         duplicates=record.duplicates,
-        timeline=list(map(_step, entries)),
+        timeline=[_step(each) for each in entries if each.event is not Happening.USED],
         kind="press" if message.is_press else "message",
         edited_text=_latest(entries, Happening.EDITED),
         chose=chose,

@@ -58,14 +58,14 @@ class Waits:
             deadline = min(each.expires_at for each in turn.approvals)
             summary = f"{agent} waits for /approve or /deny in the chat."
             return Wait(on="approval", summary=summary, deadline=deadline)
-        if turn.is_marked:
+        if turn.is_marked and not turn.is_unlisted:
             return self._of_call(turn, session, marked_at)
         if turn.deferrals:
             return Wait(
                 on="outage",
                 summary=f"{agent} is unavailable, and is tried again until the turn is parked.",
                 deadline=(turn.active_at or self.now) + self.max_age,
-                next_try_at=turn.not_before,
+                next_try_at=None if turn.is_marked else turn.not_before,
             )
         if turn.not_before <= self.now:
             return Wait(on="slot", summary=f"{agent} has no free slot, or files are being fetched.")

@@ -123,3 +123,19 @@ async def test_export_lists_chats_and_prints_one_as_text_or_json(
     headings = [line.split("  ")[1] for line in text.splitlines() if line[:1].strip()]
     assert (headings, "\x1b" in text) == (["u1 (user)", "agent"] * 2, False)
     assert (await turnkeeper("export", "api", "nobody")).code == 1
+
+
+async def test_why_shows_the_tokens_of_a_repeat_apart(turnkeeper, start, agent):
+    async def spends(call):
+        await call.stream({"type": "usage", "input_tokens": 1200, "output_tokens": 30})
+        await call.stream(*ending)
+
+    agent.behaviour, ending = spends, [{"type": "error", "message": "no"}]
+    gateway = await start()
+    assert (await gateway.ask("m1"))[0] == "failed"
+    ending = [{"type": "text", "text": "yes"}, {"type": "done"}]
+    await turnkeeper("retry", "m1")
+    await gateway.idle()
+
+    lines = "2,400 in, 60 out attempt 1: 1,200 in, 30 out attempt 1, a repeat: 1,200 in, 30 out"
+    assert f"tokens {lines}" in (await turnkeeper("why", "m1")).words

@@ -27,7 +27,14 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-_ENCODER = msgspec.json.Encoder()
+def _plain(value: object) -> str:
+    """A step's result may be the request's own text, which is of a subclass."""
+    if isinstance(value, str):
+        return str(value)
+    raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
+
+
+_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 _SESSION = msgspec.json.Decoder(Session)
 _MESSAGE = msgspec.json.Decoder(Message)
 _ENTRY = msgspec.json.Decoder(Entry)

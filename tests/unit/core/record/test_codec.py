@@ -5,10 +5,12 @@ import json
 import pytest
 
 from tests.unit.core.world import running
+from turnkeeper import Step
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.message import FORMAT
 from turnkeeper.core.record.session import HistoryEntry
 from turnkeeper.core.record.timeline import Entry, Happening
+from turnkeeper.core.text.prompts import Prompt
 
 RECORDS = [codec.decode_session, codec.decode_message]
 
@@ -55,3 +57,9 @@ def test_what_a_stored_entry_leaves_out_reads_as_empty():
     assert (entry.reason, entry.detail) == ("", "")
     assert {entry.outcome, entry.attempt, entry.cause, entry.action, entry.reply} == {None}
     assert codec.encode(entry) == stored
+
+
+def test_a_steps_result_may_be_the_prompt_itself_but_no_other_object():
+    assert codec.encode(Step("k", Prompt("hello"))) == codec.encode(Step("k", "hello"))
+    with pytest.raises(TypeError, match="object"):
+        codec.encode(Step("k", object()))
