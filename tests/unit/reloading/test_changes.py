@@ -136,22 +136,25 @@ async def test_a_removed_agent_finishes_the_turns_that_were_opened_for_it(fleet,
     await fleet.start(
         agents={"old": fleet.agent("old", max_concurrent=1)}, adapters={"chat": {"agent": "old"}}
     )
+    agent.refusals.append(AgentUnavailable("busy", retry_after=4))
+    await fleet.say("put off", chat="c3")
     await fleet.say("running")
     await fleet.say("lacks a slot", chat="c2")
     await fleet.say("queued")
 
     await fleet.reload(agents={"old": None}, adapters={"chat": {"agent": None}})
-    await passes(10)
-    while agent.running:
-        await next(call for call in agent.calls if call.is_running).answers()
-        await passes(1)
+    for _ in range(14):
+        for call in [each for each in agent.calls if each.is_running]:
+            await call.answers()
+        await passes(0.5)
 
     assert dict(zip(agent.prompts, fleet.noted("run"), strict=True)) == {
+        "put off": "old",
         "running": "old",
         "lacks a slot": "old",
         "queued": "a1",
     }
-    assert (len(chat.answers), fleet.noted("close")) == (3, ["old"])
+    assert (len(chat.answers), fleet.noted("close")) == (4, ["old"])
     assert list((await fleet.gateway.health())["agents"]) == ["default"]
 
 

@@ -119,7 +119,8 @@ async def test_a_stop_gives_up_a_reload_and_closes_everything_once(fleet, rig, a
     await passes(1)
     await fleet.gateway.stop()
 
-    assert await reloading == ()
+    await passes(1)
+    assert reloading.result() == ()
     assert sorted(fleet.noted("close")) == ["a1", "a2", "c1", "c2", "slow"]
     assert "reload failed" not in rig.logged
 
