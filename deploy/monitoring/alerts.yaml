@@ -66,6 +66,14 @@ groups:
           summary: "Messages are held up ({{ $labels.kind }}). /health has the cause and the fix."
           runbook_url: docs/runbook.md#a-turn-is-stuck
 
+      - alert: TurnkeeperConfigNotApplied
+        expr: turnkeeper_problems{kind="config"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not run what its config says. /health says why."
+          runbook_url: docs/configuration.md#reload
+
       # Recovery happens before a new process is first scraped, where increase() cannot see it.
       # So these two take a young process's whole count.
       - alert: TurnkeeperMessagesUnanswered

@@ -253,3 +253,18 @@ tests:
             exp_annotations:
               summary: Messages are held up (stranded). /health has the cause and the fix.
               runbook_url: docs/runbook.md#a-turn-is-stuck
+
+  - name: a reload that failed, and was left so
+    interval: 1m
+    input_series:
+      - series: turnkeeper_problems{job="turnkeeper",instance="a",kind="config"}
+        values: 1x20
+    alert_rule_test:
+      - {alertname: TurnkeeperConfigNotApplied, eval_time: 10m}
+      - alertname: TurnkeeperConfigNotApplied
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: turnkeeper, instance: a, kind: config}
+            exp_annotations:
+              summary: a does not run what its config says. /health says why.
+              runbook_url: docs/configuration.md#reload

@@ -172,7 +172,7 @@ class Operator:
                 runner.look_for_mail()  # It finds itself fenced, and cancels its call.
         await context.store.scrub()
         try:
-            for line in self._engine.agents.values():
+            for line in list(self._engine.agents.values()):  # A reload may change them.
                 if line.host:
                     await line.host.forget(adapter, chat)
         except AgentUnavailable as error:

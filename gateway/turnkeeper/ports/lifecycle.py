@@ -8,10 +8,13 @@ class HasLifecycle(Protocol):
     """Owns processes, sockets or tasks."""
 
     async def open(self) -> None:
-        """Called once at start-up, when `state_dir` is locked and before any turn. Be quick."""
+        """Called once, when `state_dir` is locked and before its first turn. Be quick.
+
+        After a reload, the object that it replaces may still be at work.
+        """
 
     async def close(self) -> None:
-        """Called once at shutdown, after turns are cancelled. It has two seconds."""
+        """Called once, after its turns, at shutdown or after a reload. It has two seconds."""
 
 
 @runtime_checkable

@@ -197,6 +197,8 @@ class BotAgent:
             protocol.MESSAGE: request.message_key,
             protocol.ATTEMPT: str(request.attempt),
         }
+        if request.traceparent:
+            headers["traceparent"] = request.traceparent
         async with self._request("POST", headers, body) as it:
             yield it
 

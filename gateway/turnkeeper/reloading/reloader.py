@@ -8,7 +8,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 
-from turnkeeper.assembly import Assembly, Lineup, Part, Parts, Place
+from turnkeeper.assembly import Assembly, Lineup, Part, Place
 from turnkeeper.config import Config, ConfigError
 from turnkeeper.config.reloading import as_far_as_it_reloads, host_basis
 from turnkeeper.engine.channels import AgentLine, Channel
@@ -106,7 +106,7 @@ class Reloader:
             await self._build(config, place, part)
         self._doing = "connecting the adapters to their agents"
         lineup = assembly.line_up(config, lacking)
-        self._check_kinds(lineup, lacking)
+        self._check_kinds(lineup)
         for place, part in lacking.items():
             if isinstance(part.built, HasLifecycle) and self._is_running:
                 self._doing = f"opening {'.'.join(place)}"
@@ -126,7 +126,7 @@ class Reloader:
             # It may want the running loop, which it has at start-up.
             self._assembly.build(config, place, part)
 
-    def _check_kinds(self, lineup: Lineup, built: Parts) -> None:
+    def _check_kinds(self, lineup: Lineup) -> None:
         """Open turns could not go on with another platform, or without their bot."""
         for name, channel in lineup.channels.items():
             before = self._engine.channels.get(name, channel).policy
@@ -137,12 +137,6 @@ class Reloader:
             else:
                 continue
             raise ConfigError(problem, source=lineup.config.source)
-        for name, plugin in lineup.config.agents.items():
-            # As it opens, it ends every process of its name, and so those of running turns too.
-            is_replaced = ("agents", name) in built and name in self._engine.agents
-            if plugin.type == "acp" and is_replaced and not plugin.hosting:
-                problem = f"agents.{name}: to change an acp agent, restart, or rename it too"
-                raise ConfigError(problem, source=lineup.config.source)
 
     def _change_over(self, lineup: Lineup, token: str) -> None:
         engine, before, parts = self._engine, self._assembly.config, self._assembly.parts
@@ -209,5 +203,5 @@ class Reloader:
         reason = self._context.redact("; ".join(error.problems[:_MOST_PROBLEMS_SHOWN]))
         self._context.log.error(_FAILED, reason=reason)
         cause = f"it was not reloaded, and the earlier one still applies: {reason}"
-        fix = "Mend the config, and reload again. `turnkeeper doctor` checks it."
+        fix = "Fix the config, and reload again. `turnkeeper doctor` checks it."
         self._context.problems.report(_FAILED, Problem("config", "config", cause, fix))

@@ -105,6 +105,16 @@ async def test_a_model_server_gets_it_as_a_header(collector, embed):
     assert model.calls[0].headers["traceparent"] == attempt.traceparent
 
 
+async def test_so_does_a_bot(collector, embed, agent, telegram, settings):
+    for key in ("stream", "comment_wait"):
+        del settings["adapters"]["telegram"][key]
+    agent.behaviour = lambda call: call.status(200)
+    gateway = await embed(agents={"default": {"type": "bot"}}, adapters={"api": None})
+    await gateway.outcome(telegram.user_says(7, "hello").id)
+    [attempt] = await exported(collector)
+    assert agent.calls[0].headers["traceparent"] == attempt.traceparent
+
+
 async def test_a_merged_turn_is_in_its_last_messages_trace_and_linked(collector, embed, agent):
     gateway = await embed()
     await gateway.hand_over(

@@ -8,6 +8,7 @@ import asyncio
 import os
 import secrets
 import time
+from collections.abc import Container
 from contextlib import suppress
 from hashlib import sha256
 from itertools import count
@@ -29,6 +30,8 @@ _GRACE = 0.4
 _POLL = 0.02
 # A process can fork between a scan and its signal.
 _MOST_SCANS = 5
+_open_boots: set[str] = set()
+"""After a reload two supervisors have one family, and the earlier's processes are no orphans."""
 
 
 class Supervisor:
@@ -47,6 +50,7 @@ class Supervisor:
         self._is_closed = False
 
     def open(self) -> None:
+        _open_boots.add(self._boot)
         self._sweep = asyncio.create_task(self._end_orphans())
 
     def process(self) -> AgentProcess:
@@ -73,6 +77,7 @@ class Supervisor:
             if lives:  # One scan for all of them.
                 await asyncio.to_thread(end_tagged, self._family + self._boot)
         finally:
+            _open_boots.discard(self._boot)
             for process in lives:
                 process.connection.close()
         await asyncio.gather(*lives.values(), *filter(None, [self._sweep]))
@@ -105,7 +110,7 @@ class Supervisor:
     async def _end_orphans(self) -> None:
         host = self._host
         self._family = await asyncio.to_thread(family, host.state_dir, host.name)
-        if ended := await asyncio.to_thread(end_tagged, self._family):
+        if ended := await asyncio.to_thread(end_tagged, self._family, _open_boots):
             host.warn("ended processes that an earlier gateway left behind", count=ended)
 
 
@@ -116,11 +121,11 @@ def family(state_dir: Path, agent: str) -> str:
     return sha256(identity.encode()).hexdigest()[:24] + "/"
 
 
-def end_tagged(prefix: str) -> int:
-    """End each process whose tag begins with `prefix`, and count them. It blocks."""
+def end_tagged(prefix: str, but: Container[str] = ()) -> int:
+    """End and count each process whose tag has `prefix`, and then none of `but`. It blocks."""
     ended: set[int] = set()
     for scan in range(_MOST_SCANS):
-        if not (found := _tagged(prefix)):
+        if not (found := _tagged(prefix, but)):
             break
         for process in found:
             with suppress(psutil.Error):  # psutil refuses a pid that has been reused.
@@ -132,12 +137,13 @@ def end_tagged(prefix: str) -> int:
     return len(ended)
 
 
-def _tagged(prefix: str) -> list[psutil.Process]:
+def _tagged(prefix: str, but: Container[str]) -> list[psutil.Process]:
     found = []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if process.environ().get(TAG, "").startswith(prefix):
+            tag = process.environ().get(TAG, "")
+            if tag.startswith(prefix) and tag.removeprefix(prefix).partition("/")[0] not in but:
                 found.append(process)
     # A gateway that its own agent has restarted inherits the tag, as does the shell between them.
     spared = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())} if found else ()

@@ -56,6 +56,7 @@ class MatrixAdapter(Sender):
         self.edit_interval = settings.edit_interval
         self._poll_timeout = settings.poll_timeout
         self._host = host
+        self._syncer: Syncer | None = None
         token, refresh = settings.token.get_secret_value(), settings.refresh_token
         refresh_token = refresh.get_secret_value() if refresh else ""
         super().__init__(ClientApi(host, settings.base_url, token, refresh_token))
@@ -68,7 +69,13 @@ class MatrixAdapter(Sender):
 
     async def listen(self) -> None:
         with self._api.tokens.receiving():
-            await Syncer(self._api, self._host, await self._api.whoami(), self._poll_timeout).run()
+            me = await self._api.whoami()
+            self._syncer = Syncer(self._api, self._host, me, self._poll_timeout)
+            await self._syncer.run()
+
+    def take_reloaded_settings(self, _: MatrixSettings) -> None:
+        if self._syncer:
+            self._syncer.may_welcome_more = True
 
     async def thread_before(self, route: Route, message_id: str, limit: int) -> list[Cited]:
         return await thread_before(self._api, route, message_id, limit)

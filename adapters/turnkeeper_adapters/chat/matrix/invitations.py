@@ -16,7 +16,7 @@ _MAX_BACKOFF = 900
 
 
 class Invitations:
-    """A stranger's is left open, and looked at again at the next start, when `allow` may differ."""
+    """A stranger's is left open, and looked at again at a start or a reload: `allow` may differ."""
 
     def __init__(self, api: ClientApi, host: ChatHost, me: str, stored: str | None) -> None:
         self._api = api
@@ -26,6 +26,9 @@ class Invitations:
         self._due = dict.fromkeys(self._inviters, 0.0)
         """When to try each room. Those of strangers are left out."""
         self._failures: dict[str, int] = {}
+
+    def look_again(self) -> None:
+        self._due = dict.fromkeys(self._inviters, 0.0) | self._due
 
     def dump(self) -> str:
         return json.dumps(self._inviters)

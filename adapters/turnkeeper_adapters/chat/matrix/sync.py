@@ -55,6 +55,7 @@ class Syncer:
         self._rooms: dict[str, Room] = {}
         self._since: str | None = None
         self._started = False
+        self.may_welcome_more = False
 
     async def run(self) -> NoReturn:
         self._since = await self._host.recall(f"since:{self._me}")
@@ -64,6 +65,9 @@ class Syncer:
     async def _cycle(self, invitations: Invitations) -> float:
         await self._api.tokens.keep_fresh()
         hold = 0.0  # The first cycle does not wait for news, so that health is known at once.
+        if self.may_welcome_more:
+            self.may_welcome_more = False
+            invitations.look_again()
         if self._started:
             await invitations.accept_one()
             hold = min(self._poll_timeout, invitations.next_due_in)

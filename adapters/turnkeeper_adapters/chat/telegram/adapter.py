@@ -106,6 +106,9 @@ class TelegramAdapter(Sender):
         self._has_drafts = settings.drafts
         self._can_stop = Command.STOP in settings.commands
 
+    def take_reloaded_settings(self, settings: TelegramSettings) -> None:
+        self._groups.follow(settings)
+
     def _pace_of(self, route: Route) -> Pace:
         if is_group(route):
             return Pace(route.chat, _GROUP_PACE, burst=_GROUP_ANSWERS)

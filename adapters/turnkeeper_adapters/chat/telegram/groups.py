@@ -37,6 +37,9 @@ def place_of(name: str) -> int | None:
 class Groups:
     def __init__(self, host: ChatHost, settings: AdapterSettings) -> None:
         self._host = host
+        self.follow(settings)
+
+    def follow(self, settings: AdapterSettings) -> None:
         self._allow = settings.allow
         self._routed = {place.partition("/")[0] for place in settings.routes}
 

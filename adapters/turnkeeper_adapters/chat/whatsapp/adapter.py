@@ -60,6 +60,9 @@ class WhatsAppAdapter:
         self._memory = Memory(host, settings.allow)
         self._webhook = Webhook(settings, host, self._memory)
 
+    def take_reloaded_settings(self, settings: WhatsAppSettings) -> None:
+        self._memory.allow = settings.allow
+
     async def serve(self, request: web.Request) -> web.StreamResponse:
         return await self._webhook.serve(request)
 

@@ -25,19 +25,19 @@ class Said(Struct, frozen=True):
 class Memory:
     def __init__(self, host: ChatHost, allow: frozenset[str]) -> None:
         self._host = host
-        self._allow = allow
+        self.allow = allow
 
     async def user(self, chat: str, phone: str) -> str:
         """The phone number of someone whom `allow` names by it, and otherwise the user id.
 
         Such a number is kept, so that hiding it later does not lock its owner out.
         """
-        if phone and phone not in self._allow:
+        if phone and phone not in self.allow:
             return chat
         known = await self._host.recall(f"phone:{chat}")
         if phone and phone != known:
             await self._host.remember(f"phone:{chat}", phone)
-        return phone or (known if known in self._allow else chat)
+        return phone or (known if known in self.allow else chat)
 
     async def keep(self, chat: str, message_id: str, said: Said) -> None:
         if said.text:

@@ -75,7 +75,7 @@ class Previewer:
             preview, shown = owner.session.preview, self._progress()
             assert preview
             share = adapter.edit_interval / channel.policy.traits.previews_at_once
-            channel.next_edit_at = steady() + share
+            owner.channel.next_edit_at = steady() + share  # A reload makes it another.
             part = await self._part(derive_id(turn.id, turn.call, next(numbers)), shown)
             # In a task of its own, which outlasts the call: the answer must know how it ended.
             owner.may_edit = verdict = asyncio.get_running_loop().create_future()

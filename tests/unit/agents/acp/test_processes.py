@@ -176,6 +176,7 @@ async def test_orphans_end_before_any_start_and_strangers_are_spared(chat, fake,
     await Chat(await build(replace(host, name="other"))).say()
     strangers = set(fake.alive())
     await chat.say()
+    supervisor._open_boots.clear()  # As in a new gateway.
     await Chat(await build()).say()
     assert set(fake.processes[-1].survivors) == strangers
     assert ("ended processes that an earlier gateway left behind", {"count": 2}) in host.warnings
