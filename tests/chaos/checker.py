@@ -90,6 +90,9 @@ class Checker:
         """The id of the first message that is still open."""
         return next((each.id for each in self._by_id.values() if not each.outcome), None)
 
+    def has_outcome(self, text):
+        return bool(self._by_text[text].outcome)
+
     def sending(self, message):
         """Before a message's first attempt. Its id and its text are unique."""
         chat = self._chats.setdefault(message["chat"], _Chat())

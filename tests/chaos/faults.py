@@ -25,6 +25,11 @@ class Fault:
         await KINDS[self.kind][1](fleet, fleet.replicas[self.replica], self)
 
 
+async def until(condition):
+    while not condition():  # noqa: ASYNC110 - the checker knows no event loop
+        await asyncio.sleep(0.02)
+
+
 async def kill(process):
     assert process.is_running, f"{process.folder.name} exited by itself"
     await process.kill()
@@ -73,8 +78,10 @@ def _end_host(end):
 
 
 async def _cut_off_host(fleet, replica, fault):
-    async with fleet.host.in_use, fleet.witness.holding_a_hosted_turn():
-        await cut([fleet.host.proxy], _LONGEST_OUTAGE * fault.severity)
+    async with fleet.host.in_use:
+        async with fleet.witness.holding_a_hosted_turn() as has_ended:
+            await cut([fleet.host.proxy], _LONGEST_OUTAGE * fault.severity)
+        await until(has_ended)  # The host must live for the turn to be attached to again.
 
 
 def _lose_reply(request):

@@ -5,6 +5,7 @@ import itertools
 import random
 import time
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import aiohttp
 from msgspec.json import encode
@@ -104,16 +105,19 @@ class Witness(Server):
 
     @asynccontextmanager
     async def holding_a_hosted_turn(self):
-        """In its `once` step, so that a fault is sure to meet work that is partly stored."""
+        """In its `once` step, so that a fault is sure to meet work that is partly stored.
+
+        Gives a function that says whether that turn has its outcome.
+        """
         self._wanted = asyncio.get_running_loop().create_future()
-        caller = await self._wanted
-        yield
+        text, caller = await self._wanted
+        yield partial(self._checker.has_outcome, text)
         caller.respond(200)
 
     def _on_word(self, word, caller):
         getattr(self._checker, word.pop("event"))(word)
         if self._wanted and not self._wanted.done() and word["host"] and word.get("once"):
-            self._wanted.set_result(caller)
+            self._wanted.set_result((word["text"], caller))
         else:
             caller.respond(200)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from msgspec.json import encode
 
 from tests.chaos.checker import Checker, Violation, vacuities
-from tests.chaos.faults import KINDS, plan
+from tests.chaos.faults import KINDS, plan, until
 from tests.chaos.fleet import Fleet
 from tests.chaos.levels import RETENTIONS_NEEDED, Levels
 from tests.chaos.logs import Logs
@@ -130,7 +130,7 @@ class Run:
                 tasks.create_task(self.strike(fault))
 
     async def until_closed(self, count):
-        await _until(lambda: self.checker.closed >= count)
+        await until(lambda: self.checker.closed >= count)
 
     async def strike(self, fault):
         self._diary.append(f"{_clock(time.time())} due    {fault}\n")
@@ -142,7 +142,7 @@ class Run:
         """A second outcome can follow the last first one, so the store must run empty too."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE):
-                await _until(lambda: not self.checker.open)
+                await until(lambda: not self.checker.open)
         self.checker.finish()
         for process in self.fleet.processes:
             assert process.is_running, f"{process.folder.name} exited by itself"
@@ -203,11 +203,6 @@ class Run:
             f"FAILED with seed {self.options.seed}; violations: {len(self.violations)}. "
             f"The logs are in {self._folder}"
         )
-
-
-async def _until(condition):
-    while not condition():  # noqa: ASYNC110 - the checker knows no event loop
-        await asyncio.sleep(0.02)
 
 
 def _clock(moment):
