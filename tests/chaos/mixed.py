@@ -121,18 +121,7 @@ class MixedRun(Run):
 
     def judge(self):
         super().judge()
-        # A released replica that lives to find its lease ended logs its id.
-        gone = [replica for replica in self.logs.gone if replica in self._released_logs]
-        left = self.logs.counts[LEFT_FOR_NEWER]
-        wanted = {
-            f"a side answered too little: {self._answers}": (
-                min(self._answers[side] for side in (OLD, NEW)) >= _LEAST_ANSWERS
-            ),
-            f"the handovers were {self._handovers}": set(self._handovers) == _HANDOVERS,
-            f"{left} {LEFT_FOR_NEWER}": bool(left) != _SAME_FORMAT,
-            f"the leases of released replicas were ended early: {gone}": not gone,
-        }
-        self.violations += [Violation("mixed fleet", why) for why, met in wanted.items() if not met]
+        self.violations += flaws(self._answers, self._handovers, self.logs, self._released_logs)
 
     def summary(self):
         yield from super().summary()
@@ -140,3 +129,17 @@ class MixedRun(Run):
         yield from (f"  {self._answers[side]:>7,} answers by {side}" for side in (OLD, NEW))
         for (began, took), count in self._handovers.items():
             yield f"  {count:>7,} turns that {began} began and {took} took up"
+
+
+def flaws(answers, handovers, logs, released_logs):
+    """What the two sides must have done together, beside keeping the promises."""
+    # A released replica that lives to find its lease ended logs its id.
+    gone = [replica for replica in logs.gone if replica in released_logs]
+    left = logs.counts[LEFT_FOR_NEWER]
+    wanted = {
+        f"a side answered too little: {answers}": min(answers[OLD], answers[NEW]) >= _LEAST_ANSWERS,
+        f"the handovers were {handovers}": set(handovers) == _HANDOVERS,
+        f"{left} {LEFT_FOR_NEWER}": bool(left) != _SAME_FORMAT,
+        f"the leases of released replicas were ended early: {gone}": not gone,
+    }
+    return [Violation("mixed fleet", reason) for reason, met in wanted.items() if not met]

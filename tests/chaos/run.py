@@ -122,10 +122,9 @@ class Run:
 
     async def inflict_faults(self):
         seed, count, messages = self.options.seed, self.options.faults, self.options.messages
+        faults = plan(seed, count, messages, spare_first=self._judges_levels, among=self.kinds)
         async with asyncio.TaskGroup() as tasks:
-            for fault in plan(
-                seed, count, messages, spare_first=self._judges_levels, among=self.kinds
-            ):
+            for fault in faults:
                 await self.until_closed(fault.after)
                 tasks.create_task(self.strike(fault))
 
