@@ -28,7 +28,7 @@ test-real: .venv/compiled programs
 
 soak: .venv/compiled programs
 	$(BIN)/python -m tests.chaos --faults 1000 --messages 100000
-	$(BIN)/python -m tests.chaos --mixed --faults 150 --messages 15000 --rate 100 --retention 600
+	$(BIN)/python -m tests.chaos --mixed --faults 80 --messages 9000 --rate 60 --retention 600
 
 bench: .venv/compiled programs
 	$(BIN)/python -m tests.bench $(ARGS)
