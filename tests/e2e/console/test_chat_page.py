@@ -260,6 +260,7 @@ async def test_the_pane_follows_a_long_stream_and_ends_with_its_question(page, r
     await expect(button(page, "Approve")).to_be_disabled()
 
 
+@pytest.mark.slow
 async def test_a_second_click_does_not_approve_the_next_question(page, run, agent):
     async def behaviour(call):
         await call.answer(str([await call.ask(question) for question in ("Read?", "Erase?")]))

@@ -197,6 +197,7 @@ async def test_every_row_is_in_reach_and_a_cancelled_retry_can_be_asked_again(pa
     await agent.until(lambda: agent.requests[-1]["text"] == "it failed")
 
 
+@pytest.mark.slow
 async def test_a_transcript_is_read_and_downloaded_and_tokens_are_told_apart(page, run, agent):
     async def behaviour(call):
         await call.stream(
@@ -240,13 +241,14 @@ async def test_an_outage_is_one_statement_and_one_button(page, run, agent, repli
     for start in range(0, count, chats):
         await post_each(gateway, range(start, start + chats), chats)
         await gateway.idle()
-    await page.set_viewport_size(PHONE)
     await sign_in(page, gateway)
     outage = page.get_by_role("article", name="The agent “default” is down")
     await expect(outage.get_by_role("term")).to_have_text(["Since", "Cause", "Effect", "Fix"])
     await expect(outage).to_contain_text(f"{count:,} messages in {chats} chats went unanswered.")
     await expect(button(page, "Retry")).to_have_count(1)
-    await assert_fits_the_width(page)
+    for size in ({"width": 990, "height": 700}, PHONE):
+        await page.set_viewport_size(size)
+        await assert_fits_the_width(page)
     await visit(page, "Messages")
     if count > 50:
         await link(page, "Last").press("Enter")
