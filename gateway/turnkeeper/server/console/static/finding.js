@@ -71,8 +71,8 @@ async function searched(q, outcome) {
   const page = await findMessages({ q, ...(outcome && { outcome }), ...paged() });
   const [, kind, id] = q.match(/^(?:(user|chat|id):)?(.*)/s);
   const named = `${kind ?? "id, chat or user"} “${id}”`;
-  const only = (each, label) => h("a", { href: address({ view: "messages", q: `${each}:${id}`, outcome }) }, label);
-  const narrower = [" Only this ", only("user", "user"), ", ", only("chat", "chat"), " or ", only("id", "message id"), "."];
+  const only = (each) => h("a", { href: address({ view: "messages", q: `${each}:${id}`, outcome }) }, each);
+  const narrower = [" Only this ", only("user"), ", ", only("chat"), " or ", only("id"), "."];
   const none = `No stored message${outcome ? ` that is ${outcome}` : ""} has the ${named}.`;
   return [
     heading(`Messages with the ${named}`, page.items.length > 0 && ["Newest first.", ...(kind ? [] : narrower)]),

@@ -109,11 +109,11 @@ function effect({ kind }, struck) {
   const isShared = Object.keys(partsOfKind(kind)).length > 1;
   // A chat can be in several groups.
   const chats = counted(Math.max(...struck.map((group) => group.chats)), "chat");
+  const where = struck.length > 1 ? `at least ${chats}` : chats;
+  const scope = isShared ? `, over all ${kind}s` : "";
   const effects = [
-    struck.length > 0 &&
-      `${counted(total(struck, "count"), "message")} in ${struck.length > 1 ? "at least " : ""}${chats} went unanswered.`,
-    waiting > 0 &&
-      `${counted(waiting, "message")} ${waiting > 1 ? "are" : "is"} waiting${isShared ? `, over all ${kind}s` : ""}.`,
+    struck.length > 0 && `${counted(total(struck, "count"), "message")} in ${where} went unanswered.`,
+    waiting > 0 && `${counted(waiting, "message")} ${waiting > 1 ? "are" : "is"} waiting${scope}.`,
   ];
   return effects.filter(Boolean).join(" ");
 }

@@ -5,10 +5,11 @@ import { call, onFailure } from "./api.js";
 import { byId, h, onPress, show } from "./dom.js";
 import { focusView } from "./place.js";
 import { gateway, UNANSWERED } from "./pulse.js";
-import { capitalised, counted, number, sentence, stateName, total, withCode } from "./words.js";
+import { counted, number, sentence, stateName, total, withCode } from "./words.js";
 
 const DEADLINE = 60_000;
 const WAIT_FOR_ROOM = 1000;
+const MOST_REASONS = 5;
 
 /** The run on show. Closing the dialog ends it, after the batch that is under way. */
 let run = null;
@@ -125,7 +126,7 @@ function question({ filters, matched }) {
   const warning = `Not working yet: ${standing.map((each) => each.subject).join(", ")}.`;
   return [
     h("p", {}, h("strong", {}, counted(matched, "message")), " will be taken up again, oldest first and once each."),
-    reasons.length > 0 && h("ul", { class: "calm" }, reasons.slice(0, 5).map((it) => h("li", {}, withCode(capitalised(it))))),
+    reasons.slice(0, MOST_REASONS).map((it) => h("p", { class: "calm" }, withCode(sentence(it)))),
     standing.length > 0 && h("p", { class: "note" }, `${warning} A retry before the fix may fail again.`),
   ];
 }

@@ -104,7 +104,7 @@ function wait({ summary, tools, last_sign_at: lastSign, deadline, next_try_at: n
 
 function cost(tokens) {
   const row = (name, { input, output }) =>
-    h("tr", {}, h("th", { scope: "row" }, name), [input, output].map((it) => h("td", {}, it === null ? "–" : number(it))));
+    h("tr", {}, h("th", { scope: "row" }, name), [input, output].map((it) => h("td", {}, number(it))));
   const named = (each) => row(`Attempt ${each.attempt}${each.is_repeat ? ", a repeat" : ""}`, each);
   const areApart = tokens.attempts.length > 1 || tokens.attempts.some((each) => each.is_repeat);
   return h(
@@ -124,7 +124,9 @@ function agentSteps({ steps, received_at: start }) {
   const asEntry = ({ at, attempt, name, done, summary, failure }) => ({
     at,
     event: done && !failure ? "step" : "interrupted",
-    summary: `Attempt ${attempt} ${failure ? "failed at" : done ? "finished" : "started"} ${name}${failure ? `: ${failure}` : ""}`,
+    summary: failure
+      ? `Attempt ${attempt} failed at ${name}: ${failure}`
+      : `Attempt ${attempt} ${done ? "finished" : "started"} ${name}`,
     text: summary,
   });
   const shown = steps.slice(-MOST_STEPS);

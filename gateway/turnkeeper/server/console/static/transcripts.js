@@ -82,7 +82,8 @@ const words = ({ text, attachments }) => [text, ...attachments.map((name) => `[$
 
 function line(item) {
   const { at, role, key, thread } = item;
-  const time = h("a", { href: timelineOf(key), title: fullDate(at), "aria-label": `Timeline, ${moment(at)}` }, moment(at));
+  const label = `Timeline, ${moment(at)}`;
+  const time = h("a", { href: timelineOf(key), title: fullDate(at), "aria-label": label }, moment(at));
   return h(
     "li",
     { class: role },
@@ -100,8 +101,10 @@ async function download({ adapter, chat }, format) {
     toast(`Read ${number(items.length)} lines${offset === null ? "." : "…"}`);
   }
   // Indented, so that nobody's words can pass for another's line.
-  const asText = (item) =>
-    `${new Date(item.at * 1000).toISOString()} ${speaker(item).replace(/\s+/g, " ")} (${item.role})\n${words(item).replace(/^/gm, "  ")}\n`;
+  function asText(item) {
+    const heading = `${new Date(item.at * 1000).toISOString()} ${speaker(item)} (${item.role})`;
+    return `${heading.replace(/\s+/g, " ")}\n${words(item).replace(/^/gm, "  ")}\n`;
+  }
   const [content, suffix] =
     format === "JSON" ? [JSON.stringify(items, null, 2), "json"] : [items.map(asText).join("\n"), "txt"];
   save(new Blob([content]), `${adapter}-${chat}.${suffix}`);
