@@ -36,7 +36,8 @@ const partOf = ({ kind, subject }) => partsOfKind(kind)[nameIn(subject)];
 
 function title(problem) {
   const [{ kind, subject }, part] = [problem, partOf(problem)];
-  if (kind === "store") return isStoreDown() ? "The store is down" : "The store has a problem";
+  if (kind === "store" && isStoreDown()) return "The store is down";
+  if (["store", "config"].includes(subject)) return `The ${subject} has a problem`;
   if (kind === "draining") return "The gateway is shutting down";
   if (!part) return capitalised(subject);
   const state = { down: "is down", starting: "is starting" }[part.status] ?? "has a problem";
