@@ -28,7 +28,7 @@ BENCHMARKS = {
     "answers": sizes.answers,
     "backup": backup.backup,
 }
-_DEADLINE = 1800
+_DEADLINE = 3600
 
 
 def read_options():

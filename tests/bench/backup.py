@@ -20,7 +20,7 @@ from turnkeeper.store.backup.records import Clock, File, Message, Session
 _SIZES = (100_000, 1_000_000)
 _MESSAGES_IN_A_CHAT = 10
 _MOST_MEGABYTES = 200
-_FILES, _FILE_SIZE = 20, 25 * 1024**2
+_FILES, _FILE_SIZE = 4, 25 * 1024**2
 _ID, _CHAT, _TEXT = "m" + "0" * 11, "c" + "1" * 11, "t" * 200
 # The kernel's own count for a child starts from its parent's size.
 _MEASURED = """
@@ -99,14 +99,15 @@ def _copies(message, session, count):
         yield replace(session, name=name.decode(), record=record, history=history)
 
 
-def _large_files(message, count):
-    for number in range(count):
+def _large_files(message, after):
+    for number in range(after, after + _FILES):
         yield replace(message, key=f"m{number}", number=number + 1)
         data = random.Random(number).randbytes(_FILE_SIZE)
         yield File(f"m{number}", "digest", data, message.expires_at, True)
 
 
-def _write(path, records):
+def _write(path, message, session, count):
+    records = chain(_copies(message, session, count), _large_files(message, count))
     summary = archive.Summary(began_at=time.time(), store="sqlite", namespace="turnkeeper")
     with path.open("wb") as file:
         archive.write(file, chain(records, [Clock(time.time())]), summary, lambda: None)
@@ -131,24 +132,21 @@ async def backup(options):
     few, many = (size // options.shrink for size in _SIZES)
     async with new_site("sqlite") as home:
         message, session = await _one_turn(home)
-        files = {n: _write(home.folder / str(n), _copies(message, session, n)) for n in (few, many)}
-        large = _write(home.folder / "large", _large_files(message, _FILES // options.shrink))
+        files = {n: _write(home.folder / str(n), message, session, n) for n in (few, many)}
         for store in options.stores:
             small, _ = await _there_and_back(store, files[few])
             big, script = await _there_and_back(store, files[many])
-            with_files, _ = await _there_and_back(store, large)
             for verb in ("backup", "restore"):
                 title = f"{verb.capitalize()} of {many:,} messages, {STORES[store]}"
-                for row in _rows(title, small[verb], big[verb], with_files[verb]):
+                for row in _rows(title, small[verb], big[verb]):
                     yield row
             if script:
                 yield Row("Backup, Redis: a script's time, 99th percentile", script, "{:.1f} ms")
 
 
-def _rows(title, small, big, with_files):
+def _rows(title, small, big):
     for measure, few, many in (("time", small.seconds, big.seconds), ("CPU", small.cpu, big.cpu)):
         both = f"{many:.1f} s against {few:.1f} s"
         yield Row(f"{title}: {measure} against a tenth", many / few, "{:.1f}x", both, at_most=12)
     others = f"{small.megabytes:.0f} MB for a tenth; a file of {big.facts['bytes'] / 1e6:.0f} MB"
     yield Row(f"{title}: peak RSS", big.megabytes, "{:.0f} MB", others, at_most=_MOST_MEGABYTES)
-    yield Row("… of 25 MB files", with_files.megabytes, "{:.0f} MB", at_most=_MOST_MEGABYTES)

@@ -65,8 +65,8 @@ def write(
 
     put(b"%s%d\n" % (_MAGIC, FORMAT))
     for frame in _frames(records, summary):
-        for piece in frame:
-            put(len(piece).to_bytes(4), piece)
+        put(*(each for piece in frame for each in (len(piece).to_bytes(4), piece)))
+        del frame  # Or one file is still held while the next is read.
         on_frame()
     put(b"\n", json.encode(summary), b"\n")
     file.write(_seal(digest.hexdigest()))

@@ -7,7 +7,7 @@ from typing import Any
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
     PRAGMA temp_store = FILE;
-    PRAGMA cache_size = -16000;
+    PRAGMA cache_size = -4000;
     CREATE TABLE found (key TEXT, recorded_at REAL);
     CREATE TABLE messages (number INTEGER PRIMARY KEY, key TEXT);
     CREATE TABLE put_off (key TEXT PRIMARY KEY, session TEXT) WITHOUT ROWID;
