@@ -123,9 +123,16 @@ def waiting(label: str) -> Status:
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar, on a terminal only, and the function that says how much is done."""
+def progress() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A bar, on a terminal only, and the function that says what is being done, and how much."""
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda done: bar.update(task, completed=done)
+
+    def show(doing: str, done: int, total: int | None) -> None:
+        if not bars.tasks or bars.tasks[0].description != doing:
+            for task in bars.task_ids:
+                bars.remove_task(task)
+            bars.add_task(doing, total=total)
+        bars.update(bars.task_ids[0], completed=done, total=total)
+
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+        yield show

@@ -10,6 +10,7 @@ import secrets
 import signal
 from base64 import b64decode, b64encode
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -117,6 +118,7 @@ async def test_a_turn_in_every_phase_moves_to_the_other_store_and_finishes(
     assert replies.notices("in-flight").count("Ordered") == 1
 
 
+@pytest.mark.slow
 async def test_every_message_before_a_backup_under_load_is_answered_after_the_restore(
     run, turnkeeper, agent, replies, move
 ):
@@ -224,6 +226,7 @@ async def spawn(*arguments, **options):
     return await asyncio.create_subprocess_exec(TURNKEEPER, *arguments, **options)
 
 
+@pytest.mark.slow
 async def test_a_full_disk_is_named_and_leaves_nothing_behind(large_store, turnkeeper):
     def only_a_megabyte():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
@@ -249,7 +252,8 @@ async def test_an_interrupted_backup_leaves_nothing_behind(turnkeeper, own_redis
         return turnkeeper.files()
 
     own_redis.send_signal(signal.SIGSTOP)
-    process = await spawn("backup", "b", "--store", own_redis.url)
+    heeded = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
+    process = await spawn("backup", "b", "--store", own_redis.url, preexec_fn=heeded)
     await eventually(has_begun)
     process.send_signal(number)
     _, said = await process.communicate()

@@ -12,6 +12,7 @@ from tests.e2e.harness import TURNKEEPER, WEBHOOK, GatewayProcess, eventually, t
 from tests.fakes.openai_server import FakeOpenAI
 
 COMMANDS = ["init", "doctor", "run", "drill", "status", "why", "retry", "send", "pair", "forget"]
+COMMANDS += ["export", "stop", "backup", "restore"]
 ECHO = {"agents": {"echo": {}}, "adapters": {"api": WEBHOOK}}
 
 

@@ -123,7 +123,12 @@ async def _retry_all(
 ) -> Retried:
     """A chat's queue takes only so many, so the rest wait for as long as it keeps moving."""
     async with acting(config, url) as operator, opened(site) as store:
-        with display.progress("Retrying", count) as show:
+        with display.progress() as report:
+
+            def show(done: int) -> None:
+                report("Retrying", done, count)
+
+            show(0)
             done = await _one_pass(operator, store, wanted, show)
             moved_at = time.monotonic()
             while _busy(done) and time.monotonic() - moved_at < _ROOM_PATIENCE:

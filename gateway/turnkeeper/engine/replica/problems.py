@@ -19,7 +19,7 @@ class Problem(Struct, frozen=True):
     cause: str
     fix: str
     since: float | None = None
-    """When this replica first met it, where that is known."""
+    """When it began, or this replica first met it, where that is known."""
 
 
 class Problems:
@@ -32,7 +32,7 @@ class Problems:
         """It replaces any of the same name. Names come from the config or from a fixed set."""
         earlier, until = self._standing.get(name, (problem, -inf))
         since = earlier.since if steady() < until else time.time()
-        self._standing[name] = (replace(problem, since=since), steady() + lasts)
+        self._standing[name] = (replace(problem, since=problem.since or since), steady() + lasts)
 
     def clear(self, name: str) -> None:
         self._standing.pop(name, None)
