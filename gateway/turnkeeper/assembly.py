@@ -18,6 +18,7 @@ from turnkeeper.engine.metrics import Metrics
 from turnkeeper.engine.replica.capacity import Capacity
 from turnkeeper.engine.replica.gate import Gate
 from turnkeeper.engine.replica.lease import Replica
+from turnkeeper.engine.replica.lookout import keep_lookout
 from turnkeeper.engine.replica.problems import Problems
 from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.engine.replica.tasks import Tasks
@@ -88,6 +89,8 @@ class Assembly:
         capacity = Capacity(config.turns.max_concurrent, config.limits.memory)
         self.engine = Engine(context, capacity, config.limits)
         self.engine.extra_roles.append(partial(stranded.keep_looking, config, self.engine))
+        if (grace := config.recovery.takeover_after) < config.recovery.lease and config.store:
+            self.engine.extra_roles.append(partial(keep_lookout, replica, store, grace, log))
         self.config = config
         self.parts: dict[Place, Part] = {}
         """Of the engine's channels and agents."""

@@ -17,6 +17,7 @@ NEED_A_RESTART = (
     "server.port",
     "server.keep_alive",
     "recovery.lease",
+    "recovery.takeover_after",
     "turns.retention",
     "limits.stored_files",
     "limits.memory",

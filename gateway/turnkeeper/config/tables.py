@@ -49,6 +49,7 @@ class Recovery(Settings):
     max_attempts: int = Field(default=3, ge=1)
     max_age: Duration = Field(default=3600, gt=0)
     lease: Duration = Field(default=10, ge=0.1)
+    takeover_after: Duration = Field(default=0.5, ge=0.1)
     drain: Duration = 5
     announce: bool = True
 

@@ -23,6 +23,8 @@ class Claimed(Struct, frozen=True):
     abandoned: bool
     waited: float = 0
     """How long it may have been due with no replica having room for it."""
+    doubted_until: float = 0
+    """Until then, an owner that was given up for dead may yet turn out to be alive."""
 
 
 class Woken(Struct, frozen=True):

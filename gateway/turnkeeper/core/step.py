@@ -1,5 +1,7 @@
 """The one entrance to the rules: `(state, event) -> (state, effects)`."""
 
+from msgspec.structs import replace
+
 from turnkeeper.core.events import (
     Answered,
     Asked,
@@ -26,6 +28,7 @@ from turnkeeper.core.events import (
     Unavailable,
     Unrefused,
     Used,
+    Woken,
     WorkChanged,
     WorkLost,
 )
@@ -57,6 +60,10 @@ def new_session(route: Route, now: float) -> Session:
 
 
 def step(state: State, event: Event, world: World) -> tuple[State, list[Effect]]:
+    if isinstance(event, Claimed) and state.inbox and state.inbox[0].marked_for:
+        state, effects = _as_marked(state, world)
+        state, later = step(state, event, world)
+        return state, effects + later
     draft = Draft(state, world)
     # What is stored by now counts before the turn is marked, or recovered.
     if draft.inbox and isinstance(event, Ready | Claimed) and amendments.are_waiting(draft):
@@ -64,6 +71,19 @@ def step(state: State, event: Event, world: World) -> tuple[State, list[Effect]]
     _react(draft, event)
     _move_on(draft)
     return State(draft.session(), draft.inbox), draft.effects
+
+
+def _as_marked(state: State, world: World) -> tuple[State, list[Effect]]:
+    """Open and mark a turn that was stored as marked, just as its first owner did in memory."""
+    first, *rest = state.inbox
+    # The config may have changed since, which is for recovery to deal with.
+    policy = replace(world.policy, agent=first.marked_for, routes={}, allow=frozenset("*"))
+    then = replace(world, policy=policy, now=first.received_at, may_send=False)
+    state, effects = step(State(state.session, (replace(first, marked_for=""),)), Woken(), then)
+    if turn := state.session.turn:
+        state, marking = step(state, Ready(turn.id, turn.call), then)
+        effects += marking
+    return State(state.session, (*state.inbox, *rest)), effects
 
 
 def _react(draft: Draft, event: Event) -> None:

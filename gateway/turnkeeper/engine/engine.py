@@ -30,6 +30,8 @@ _HALT_GRACE = 3
 _HANDOVER_DEADLINE = 1
 _SETTLE_POLL = 0.02
 _DURABILITY_INTERVAL = 60
+_PACKING_INTERVAL = 1
+_PACKING_PAUSE = 0.01
 
 
 class BotProxy(Protocol):
@@ -85,6 +87,7 @@ class Engine:
         self.roles.keep_running(self.scheduler.keep_scanning)
         self.roles.keep_running(self.scheduler.follow_wakeups)
         self.roles.keep_running(self._watch_durability)
+        self.roles.keep_running(self._keep_packing)
         self.roles.keep_running(context.metrics.watch_loop)
         for role in self.extra_roles:
             self.roles.keep_running(role)
@@ -142,6 +145,14 @@ class Engine:
                     report("store durability", durability=found.level, finding=finding)
             self.durability = found
             await asyncio.sleep(_DURABILITY_INTERVAL)
+
+    async def _keep_packing(self) -> None:
+        while True:
+            await asyncio.sleep(_PACKING_INTERVAL)
+            await self.context.replica.lease_held()
+            with suppress(StoreUnavailable):  # No message depends on it.
+                while await self.context.store.pack():  # noqa: ASYNC110 - turns come first
+                    await asyncio.sleep(_PACKING_PAUSE)
 
     def begin_drain(self) -> None:
         """The first step of a shutdown, apart so that a signal handler can take it at once.

@@ -1,7 +1,7 @@
 """Which sessions this replica runs: it takes those that are due, and keeps a runner for each."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from math import inf
 
@@ -24,6 +24,7 @@ _SCAN_INTERVAL = 1
 _SHORTEST_INTERVAL = 0.01
 _LONG_BACKLOG = 2 * _SCAN_INTERVAL
 _CLAIMS_AT_ONCE = 256
+_WRITE_LANDS_WITHIN = 30
 # Sessions that only deliver or take a command need no slot, so they get room beyond the slots.
 _SPARE_ROOM = 64
 
@@ -48,6 +49,10 @@ class Scheduler:
         """Since when sessions have been due that there was no room for."""
         self._suspects: Mapping[str, str] = {}
         self._next_audit = 0.0
+        self._promised = 0
+        """Turns whose marks are on their way to the store."""
+        self._unconfirmed: dict[str, float] = {}
+        """Sessions that an accept may have marked without our hearing of it, and when."""
         context.replica.on_loss.append(self.cancel_all)
         context.replica.on_lapse.append(self._interrupt_calls)
 
@@ -69,6 +74,21 @@ class Scheduler:
             or self._has_seat(self._lane(message.route), Extra(message.user, is_new=True), usual)
             for message in mail
         )
+
+    def promise_room(self, route: Route) -> tuple[str, AgentLine] | None:
+        """The agent, if a new turn would find a seat and a slot, even after those promised."""
+        lane, capacity = self._lane(route), self._capacity
+        line = self._agents[lane.agent]
+        room = min(line.gate.free, capacity.turns.free, capacity.max_concurrent - self._load(lane))
+        if room <= self._promised:
+            return None
+        self._promised += 1
+        return lane.agent, line
+
+    def end_promises(self, sessions: Sequence[str], *, is_confirmed: bool) -> None:
+        self._promised -= len(sessions)
+        if not is_confirmed:
+            self._unconfirmed |= dict.fromkeys(sessions, steady())
 
     def _lane(self, route: Route) -> Lane:
         return lane_of(route, self._channels[route.adapter].policy)
@@ -106,7 +126,8 @@ class Scheduler:
         if self._sieve.is_sifting and self._context.replica.peers and not is_new:
             slots = min(slots, self._agents[lane.agent].gate.limit)  # Leave the rest to others.
         usual = slots + _SPARE_ROOM
-        if self._load(lane) >= usual and claim.session not in self._runners:
+        is_promised = claim.history is not None
+        if self._load(lane) >= usual and claim.session not in self._runners and not is_promised:
             sender = waiting_sender(claim)
             if sender is None:
                 fits = is_new or self._load(lane) < 2 * usual + _SPARE_ROOM
@@ -137,7 +158,10 @@ class Scheduler:
                 if route.adapter in self._channels:  # Or else it is picked up as an orphan.
                     self._adopt(claim, self._lane(route), None, is_new=False)
 
-    def _adopt(self, claim: Claim, lane: Lane, extra: Extra | None, *, is_new: bool) -> None:
+    def _adopt(
+        self, claim: Claim, lane: Lane, extra: Extra | None, *, is_new: bool, is_again: bool = False
+    ) -> None:
+        self._unconfirmed.pop(claim.session, None)
         context, (owner, _, number) = self._context, claim.token.rpartition(":")
         # A claim that arrives after the stop goes back with the rest, when the lease is ended.
         if owner != context.replica.id or context.replica.stage is Stage.STOPPED:
@@ -159,7 +183,9 @@ class Scheduler:
             may_pass_on=is_new,
             waited=0 if since is None else steady() - since,
         )
-        task = context.tasks.start(runner.run(claim))
+        task = context.tasks.start(
+            runner.run(claim, is_first=is_again or claim.history is not None)
+        )
         self._runners[claim.session] = (runner, task)
         self._seats.take(lane, extra)
         task.add_done_callback(lambda _: self._forget(claim.session, runner, lane, extra))
@@ -243,7 +269,11 @@ class Scheduler:
         That follows a lost reply to a claim. A reply may also just be on its way, so a session
         must be seen like this twice, some time apart and under one token.
         """
-        if owned_in_store <= len(self._runners) or steady() < self._next_audit:
+        if owned_in_store <= len(self._runners):
+            recent = steady() - _WRITE_LANDS_WITHIN
+            self._unconfirmed = {name: at for name, at in self._unconfirmed.items() if at > recent}
+            return
+        if steady() < self._next_audit:
             return
         self._next_audit = steady() + _SCAN_INTERVAL / 2
         store = self._context.store
@@ -251,6 +281,11 @@ class Scheduler:
         idle = {session: token for session, token in owned.items() if session not in self._runners}
         for session, token in idle.items() & self._suspects.items():
             self._context.log.warning("picking up an orphaned session", session=session)
-            await store.hand_back(session, token)
-            self._poked.set()
+            route = Route.from_key(session)
+            if session not in self._unconfirmed or route.adapter not in self._channels:
+                await store.hand_back(session, token)
+                self._poked.set()
+            # Only we know that no call followed its mark, so anybody else would charge an attempt.
+            elif claim := await store.take_again(session, token):
+                self._adopt(claim, self._lane(route), None, is_new=False, is_again=True)
         self._suspects = idle

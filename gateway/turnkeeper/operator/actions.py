@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from turnkeeper.core.admission import content_refusal, describe
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.files import File, FileState
-from turnkeeper.core.record.ids import Route, chat_of, derive_id, make_key
-from turnkeeper.core.record.message import FORMAT, Errand, Message, Refusal
+from turnkeeper.core.record.ids import Route, chat_of, derive_id
+from turnkeeper.core.record.message import Errand, Message, Refusal, operators_message
 from turnkeeper.core.record.timeline import RETRIABLE, Entry, Outcome, current_outcome
 from turnkeeper.core.text.parts import make_parts
 from turnkeeper.core.text.prompts import is_blank
@@ -184,15 +184,7 @@ class Operator:
         channels = self._engine.channels
         if route.adapter not in channels:
             raise BadInput(f"there is no such adapter; choose from {', '.join(channels)}", 404)
-        return Message(
-            format=FORMAT,
-            key=make_key(route.adapter, f"operator-{kind}", route.chat, message_id),
-            id=message_id,
-            route=route,
-            user="operator",
-            received_at=self._context.replica.clock.now(),
-            by_operator=True,
-        )
+        return operators_message(route, kind, message_id, self._context.replica.clock.now())
 
     @asynccontextmanager
     async def _message(

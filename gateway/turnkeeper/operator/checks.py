@@ -99,6 +99,7 @@ async def _store(site: Site, store: Store) -> list[Finding]:
         await store.check(thorough=True)
         left_behind = await _stranded(site, store)
         durability = await store.durability()
+        left_behind += await _takeover(site, store)
     except SetupError as error:
         return [_failed("store", f"{site.store_name} cannot be used", error.mend)]
     except StoreUnavailable as error:
@@ -113,6 +114,15 @@ async def _store(site: Site, store: Store) -> list[Finding]:
         risk, _, fix = sentences.rpartition(". ")
         findings.append(_warning("durability", risk or fix, fix))
     return findings + left_behind
+
+
+async def _takeover(site: Site, store: Store) -> list[Finding]:
+    recovery = site.config.recovery
+    if recovery.takeover_after >= recovery.lease:
+        return []
+    obstacle = (await store.look_around("doctor", recovery.lease)).obstacle
+    risk, _, fix = obstacle.rpartition(". ")
+    return [_warning("fast takeover", risk, fix)] if obstacle else []
 
 
 async def _stranded(site: Site, store: Store | None = None) -> list[Finding]:

@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 
 from turnkeeper.core.record import codec
 from turnkeeper.core.record.session import Session
-from turnkeeper.core.record.timeline import RETRIABLE, Happening, Outcome, current_outcome
+from turnkeeper.core.record.timeline import RETRIABLE, Happening, Label, Outcome, current_outcome
 from turnkeeper.core.rules.stops import retried_by
 from turnkeeper.operator.reports import MessageReport, report, stored_message, with_steps
-from turnkeeper.operator.waits import NO_GATEWAY, Waits
+from turnkeeper.operator.waits import JUST_CALLED, NO_GATEWAY, Waits
 from turnkeeper.ports.store import Glimpse, MessageRecord, Store
 
 Ending: TypeAlias = Outcome | Literal["open", "unanswered"]
@@ -83,6 +83,8 @@ async def explained(
             found.can_stop |= found.is_retry_queued
         else:
             wait = waits.of(found.key, seen.session, seen.marked_at)
+            if found.state is Label.IN_FLIGHT and not (seen.session and seen.session.turn):
+                wait = JUST_CALLED
             found.waiting = wait if is_running else NO_GATEWAY
     return reports
 

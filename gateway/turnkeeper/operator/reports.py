@@ -167,6 +167,8 @@ def stored_message(record: MessageRecord) -> Message:
 
 def report(record: MessageRecord) -> MessageReport:
     message, entries = stored_message(record), codec.decode_timeline(record.entries)
+    if record.label == Label.IN_FLIGHT and len(entries) == 1:  # The write that stored it marked it.
+        entries.append(Entry(message.received_at, Happening.DISPATCHED, attempt=1))
     closing = current_outcome(entries)
     is_dismissed = was_dismissed(entries)
     chose = _latest(entries, Happening.CHOSE)
@@ -314,9 +316,8 @@ def _step(entry: Entry) -> Step:
 
 def _summary(entry: Entry) -> str:
     cause = _CAUSES.get(entry.cause or "", entry.cause)
-    began = (
-        "begun, for recovery to decide" if cause else f"marked in flight, for agent {entry.reason}"
-    )
+    marked = f"marked in flight{entry.reason and ', for agent '}{entry.reason}"
+    began = "begun, for recovery to decide" if cause else marked
     parts = len(entry.reply.parts) if entry.reply else 0
     wording = {
         Happening.RECEIVED: f"stored and queued{entry.reason and ': '}{entry.reason}",

@@ -22,6 +22,7 @@ class Wait(BaseModel):
 
 
 NO_GATEWAY = Wait(on="gateway", summary="No gateway is running. It goes on when one starts.")
+JUST_CALLED = Wait(on="agent", summary="The agent has just been called.")
 _NO_ROOM = Wait(on="slot", summary="It waits for a gateway to have room for it.")
 
 

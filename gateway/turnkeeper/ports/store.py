@@ -49,6 +49,16 @@ class Lease(Struct, frozen=True):
     """When a replica last found that the store had lost writes which it had confirmed."""
 
 
+class IfIdle(Struct, frozen=True):
+    """What an item is instead, if it is the only work of a session that the same write claims."""
+
+    mail: bytes
+    """Its body in the inbox. Its record keeps the usual one."""
+    label: str
+    history: int
+    """How many of the latest entries the claim is to bring."""
+
+
 class Item(Struct, frozen=True, kw_only=True):
     """One message to accept."""
 
@@ -69,6 +79,7 @@ class Item(Struct, frozen=True, kw_only=True):
     label: str | None = None
     quotas: tuple[tuple[str, int], ...] = ()
     """Those of `tags` that only so many records may have. The oldest past that are deleted."""
+    if_idle: IfIdle | None = None
 
 
 class Cursor(Struct, frozen=True):
@@ -102,6 +113,10 @@ class Claim(Struct, frozen=True, kw_only=True):
     """The number of the latest mail, whether or not it is still in the inbox."""
     abandoned: bool
     """An owner's lease ended without a clean handover, since the record was last written."""
+    doubted_until: float = 0.0
+    """An owner's lease was ended early, by `look_around`. It would have lasted until then."""
+    history: tuple[bytes, ...] | None = None
+    """Not None exactly if this claim's accept took an item's `if_idle`."""
 
 
 class Acceptance(StrEnum):
@@ -244,6 +259,13 @@ class Tally(Struct, frozen=True):
     """When the label was put on the message that has had it longest."""
 
 
+class Lookout(Struct, frozen=True):
+    ended: tuple[str, ...] = ()
+    """The replicas whose leases this look has ended."""
+    obstacle: str = ""
+    """Why a death cannot be seen here, so that only leases tell."""
+
+
 class Durability(Struct, frozen=True):
     """What the store's own settings can lose."""
 
@@ -281,6 +303,13 @@ class Store(Protocol):
         claims: each is due from the time when that replica took it.
         """
 
+    async def look_around(self, replica: str, grace: float) -> Lookout:
+        """Show that the replica is alive, from now until `close`, and look for a peer that is not.
+
+        A peer that earlier looks saw, and that has given no sign for `grace` seconds since, is
+        retired. A replica with no lease retires nobody.
+        """
+
     async def replicas(self) -> Sequence[str]:
         """Those whose lease has neither run out nor been ended."""
 
@@ -312,6 +341,9 @@ class Store(Protocol):
 
     async def hand_back(self, session: str, token: str) -> None:
         """Make a session due now and count it as abandoned, if the token still holds."""
+
+    async def take_again(self, session: str, token: str) -> Claim | None:
+        """A new claim for the same replica, in place of one that never reached it."""
 
     def wakeups(self) -> AsyncIterator[None]:
         """Yields when another process may have left work for `claim`. Only a hint."""
@@ -400,6 +432,9 @@ class Store(Protocol):
         """Delete sessions, with their inboxes, history, checkpoints and set-aside records, and
         message records, with their files and steps. An owner's next commit is fenced.
         """
+
+    async def pack(self) -> bool:
+        """Make some closed messages take less room, and read the same. True if more are waiting."""
 
     async def scrub(self) -> None:
         """Take what has been deleted off the disk, as far as a client can. It has no deadline."""

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.contract.store.support import LONG, ROOM, commit_for, item, mail, names, now, start, take
-from turnkeeper.ports.store import Acceptance, Accepted, Claim, Cursor, MessageRecord
+from turnkeeper.ports.store import Acceptance, Accepted, Claim, Cursor, IfIdle, MessageRecord
 
 STORED, DUPLICATE, FULL = Acceptance.STORED, Acceptance.DUPLICATE, Acceptance.FULL
 CURSOR = Cursor("poller", "bot", {"offset": "7", "stream": "x"})
@@ -145,3 +145,35 @@ async def test_the_cursor_stays_behind_an_item_that_was_turned_away(store):
     await store.lock("poller", "a")
     await store.accept("a", [item("m1", inbox_limit=0), item("m2")], claim=True, cursor=CURSOR)
     assert await store.all_state("bot") == {}
+
+
+async def test_an_idle_session_takes_an_item_in_its_other_form_and_brings_its_history(store):
+    def marked(key):
+        return item(key, label="queued", if_idle=IfIdle(b"marked", "running", 2))
+
+    first = await start(store)
+    history = (b"[1]", b"[\xff", '["\\é"]'.encode())
+    await store.commit(commit_for(first, consumed=("m1",), history=history, release=True))
+
+    (claim,) = (await store.accept("a", [marked("m2"), marked("m3")], claim=True)).claims
+    assert (claim.history, [each.body for each in claim.inbox]) == (history[1:], [b"marked", b"m3"])
+    records = await store.messages(["m2", "m3"])
+    assert [(each.body, each.label) for each in records] == [(b"m2", "running"), (b"m3", "queued")]
+    await store.retire("a", clean=False)
+    await store.join("b", LONG)
+    heir = await take(store, "b")
+    assert (heir.inbox, heir.history) == (claim.inbox, None)
+
+
+@pytest.mark.parametrize("obstacle", ["owned", "due later", "unclaimed", "no lease"])
+async def test_any_other_session_takes_the_usual_form(store, obstacle):
+    if obstacle in ("owned", "due later"):
+        claim, is_due = await start(store), obstacle == "due later"
+        await store.commit(commit_for(claim, consumed=("m1",), release=is_due, due_at=4e9))
+    replica = "nobody" if obstacle == "no lease" else "a"
+    marked = item("m2", label="queued", if_idle=IfIdle(b"marked", "running", 2))
+    accepted = await store.accept(replica, [marked], claim=obstacle != "unclaimed")
+
+    assert [each.history for each in accepted.claims if each.history is not None] == []
+    assert (await store.glimpse("chat/1")).inbox[-1].body == b"m2"
+    assert (await store.message("m2")).label == "queued"

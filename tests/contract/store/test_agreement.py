@@ -8,7 +8,7 @@ import pytest
 from msgspec import structs
 
 from tests.contract.store.support import LONG, commit_for, item
-from turnkeeper.ports.store import Fenced, StepRecord, StoreOptions, Update
+from turnkeeper.ports.store import Fenced, IfIdle, StepRecord, StoreOptions, Update
 
 SESSIONS = ["chat/1", "chat/2", "chat/3"]
 LABELS = ["queued", "parked", None]
@@ -17,7 +17,13 @@ LABELS = ["queued", "parked", None]
 def random_write(store, rng, replicas, claims, keys):
     if not claims or rng.random() < 0.4:
         items = [
-            item(key, rng.choice([*SESSIONS, None]), inbox_limit=4, label=rng.choice(LABELS))
+            item(
+                key,
+                rng.choice([*SESSIONS, None]),
+                inbox_limit=4,
+                label=rng.choice(LABELS),
+                if_idle=rng.choice([None, IfIdle(b"marked", "parked", rng.randrange(3))]),
+            )
             for key in rng.sample(keys, 2)
         ]
         return store.accept(rng.choice(replicas), items, claim=rng.random() < 0.7)
@@ -42,7 +48,7 @@ def random_write(store, rng, replicas, claims, keys):
         held=tuple(rng.sample(keys, 1)),
         consumed=tuple(mail.key for mail in claim.inbox if rng.random() < 0.8),
         updates=updates,
-        history=(rng.randbytes(2),) * rng.randrange(3),
+        history=(rng.choice([b"", b"["]) + rng.randbytes(2),) * rng.randrange(3),
         steps=tuple(StepRecord(key, rng.choice("ab"), b"head", rng.randbytes(2)) for key in own),
         spent=tuple(key for key in own if rng.random() < 0.3),
         checkpoint=rng.choice([None, None, b"", rng.randbytes(2)]),

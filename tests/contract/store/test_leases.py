@@ -176,3 +176,22 @@ async def test_only_replicas_with_time_left_on_their_lease_are_listed(store):
     await store.retire("retired", clean=True)
     await passes(store, 0.001)
     assert await store.replicas() == ["a"]
+
+
+async def test_looking_around_ends_no_live_peer(new_store, store):
+    other = await new_store()
+    await other.join("b", LONG)
+    for _ in range(3):
+        assert not (await store.look_around("a", 0)).ended + (await other.look_around("b", 0)).ended
+    assert sorted(await store.replicas()) == ["a", "b"]
+
+
+async def test_a_session_can_be_taken_again_by_its_owner_under_a_new_token(store):
+    lost = await start(store)
+    await store.accept("a", [item("m2")], claim=False)
+    again = await store.take_again("chat/1", lost.token)
+    assert ([each.key for each in again.inbox], again.abandoned) == (["m1", "m2"], False)
+    assert await store.owned("a") == {"chat/1": again.token} != {"chat/1": lost.token}
+    assert (await store.claim("a", ROOM)).unread == ()
+    assert await store.take_again("chat/1", lost.token) is None
+    assert await store.take_again("chat/2", "") is None

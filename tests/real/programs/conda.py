@@ -30,3 +30,7 @@ def valkey_program():
     return shutil.which("valkey-server") or str(
         conda_bin("valkey-server", "9.1.0") / "valkey-server"
     )
+
+
+def oldest_redis_program():
+    return str(conda_bin("redis-server", "6.2.6") / "redis-server")

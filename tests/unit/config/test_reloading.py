@@ -25,6 +25,7 @@ RESTART = {
     "server.port": 1,
     "server.keep_alive": 1,
     "recovery.lease": 1,
+    "recovery.takeover_after": 1,
     "turns.retention": 1,
     "limits.stored_files": 1,
     "limits.memory": 1,

@@ -12,7 +12,7 @@ async def test_mail_that_reaches_another_replica_joins_the_owners_queue(rig, age
 
     await agent.call.answers()
     assert agent.prompts == ["one", "two"]
-    assert first.store.calls["history"] == 2
+    assert first.store.calls["history"] == 1  # The first turn's came with its accept.
 
 
 async def test_a_stop_that_reaches_another_replica_stops_the_turn(rig, agent):

@@ -64,6 +64,8 @@ class Errand(StrEnum):
     """The message `about` is gone from its chat."""
     STOP = "stop"
     """End the message `about`, if it is still open."""
+    REFUND = "refund"
+    """The replica of the turn in `text` was alive after all: `"<turn id> <its crashes before>"`."""
     DISMISS = "dismiss"
     """Take the messages in `carried` off the list of the unanswered."""
 
@@ -127,6 +129,8 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     parts: tuple[Part, ...] = ()
     carried: tuple["Message", ...] = ()
     update: Update | None = None
+    marked_for: str = ""
+    """Only in an inbox: the write that stored it is also its turn's first mark, for this agent."""
 
     @property
     def reply_target(self) -> str | None:
@@ -193,6 +197,19 @@ def agent_message(after: Message, agent: str, now: float) -> Message:
         paired=after.paired,
         by_operator=after.by_operator,
         agent=agent,
+    )
+
+
+def operators_message(route: Route, kind: str, message_id: str, now: float) -> Message:
+    """With nothing in it yet."""
+    return Message(
+        format=FORMAT,
+        key=make_key(route.adapter, f"operator-{kind}", route.chat, message_id),
+        id=message_id,
+        route=route,
+        user="operator",
+        received_at=now,
+        by_operator=True,
     )
 
 

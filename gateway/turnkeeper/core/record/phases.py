@@ -240,6 +240,15 @@ def forgiven(turn: Turn) -> Turn:
     return replace(turn, crashes=crashes, resumes=resumes)
 
 
+def paused(turn: Turn, until: float) -> Turn:
+    return replace(turn, not_before=until)
+
+
+def refunded(turn: Turn) -> Turn:
+    """One of its crashes was only a handover."""
+    return replace(turn, crashes=turn.crashes - 1, not_before=0)
+
+
 def with_steps(turn: Turn, under: str, origin_id: str = "") -> Turn:
     return replace(turn, steps_under=under, inherited_origin=origin_id or turn.inherited_origin)
 

@@ -46,6 +46,7 @@ class Happening(StrEnum):
     DISPATCHED = "dispatched"
     INTERRUPTED = "interrupted"
     RECOVERED = "recovered"
+    REFUNDED = "refunded"
     REBOUND = "rebound"
     DEFERRED = "deferred"
     AGENT_ERROR = "agent_error"

@@ -58,6 +58,8 @@ def _run_errand(draft: Draft, message: Message, waiting: list[Message]) -> bool:
     elif message.errand is Errand.STOP and message.about:
         stops.stop(draft, message.about, waiting)
         _close(draft, message)
+    elif message.errand is Errand.REFUND:
+        _refund(draft, message)
     elif any(each.key in draft.session().open_keys for each in message.carried):
         _close(draft, message)  # Somebody else's retry got there first.
     elif message.errand is Errand.DISMISS:
@@ -68,6 +70,15 @@ def _run_errand(draft: Draft, message: Message, waiting: list[Message]) -> bool:
     else:
         return False
     return True
+
+
+def _refund(draft: Draft, errand: Message) -> None:
+    turn_id, crashes = errand.text.split()
+    if draft.has_turn and draft.turn.id == turn_id and draft.turn.crashes > int(crashes):
+        draft.turn = phases.refunded(draft.turn)
+        reason = "its gateway was only cut off from the store, so no attempt is spent"
+        draft.journal(draft.turn.keys, Happening.REFUNDED, reason=reason)
+    _close(draft, errand)
 
 
 def _is_in_vain(draft: Draft, request: Message) -> bool:

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from turnkeeper.core.policy import Policy
 from turnkeeper.core.record import phases
 from turnkeeper.core.record.files import gone
 from turnkeeper.core.record.message import Errand, Message
@@ -30,7 +31,7 @@ def _take_next(draft: Draft) -> None:
     turn = draft.turn if draft.has_turn else None
     if turn and turn.call == 0 and (pieces := _pieces_after(turn.lead, waiting)):
         draft.consume(pieces)
-        draft.turn = phases.gathered(turn, pieces, _whole_at(draft, pieces[-1]))
+        draft.turn = phases.gathered(turn, pieces, _whole_at(draft.policy, pieces[-1]))
         waiting = waiting[len(pieces) :]
     if not waiting or len(draft.outbox) >= outbox.BACKLOG_THAT_HOLDS_TURNS:
         return
@@ -83,7 +84,7 @@ def _open_next(draft: Draft, waiting: Sequence[Message]) -> None:
     else:
         taken = [first, *_pieces_after(first, rest)]
     draft.consume(taken)
-    turns.open_turn(draft, taken, not_before=_whole_at(draft, taken[-1]))
+    turns.open_turn(draft, taken, not_before=_whole_at(draft.policy, taken[-1]))
     if first.ends_work:
         draft.work = tuple(each for each in draft.work if each.id != first.ends_work)
 
@@ -110,10 +111,16 @@ def _belong_together(message: Message, piece: Message) -> bool:
     return message.goes_on or bool(message.album and message.album == piece.album)
 
 
-def _whole_at(draft: Draft, last: Message) -> float:
+def starts_at_once(message: Message, policy: Policy) -> bool:
+    """Whether, in an idle session, nothing about the message itself comes before its call."""
+    is_plain = message.is_speech and not (message.refusal or message.choice or message.attachments)
+    return is_plain and not _whole_at(policy, message)
+
+
+def _whole_at(policy: Policy, last: Message) -> float:
     if last.album or last.goes_on or (last.is_forward and not last.text):
         return last.received_at + GATHERING
-    wait = draft.policy.traits.comment_wait
+    wait = policy.traits.comment_wait
     if wait and last.is_speech and not (last.attachments or last.is_press or last.update):
         return last.received_at + wait
     return 0

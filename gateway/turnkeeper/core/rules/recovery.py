@@ -84,6 +84,11 @@ def is_last_attempt(turn: Turn, policy: Policy) -> bool:
     return turn.crashes > 0 and turn.crashes + 1 >= policy.max_attempts
 
 
+def unasked(turn: Turn) -> Evidence:
+    """Of an agent that cannot be asked. Trying to attach is then the way to find out."""
+    return Evidence.RUNNING if turn.attachable else Evidence.CANNOT_TELL
+
+
 def on_claim(draft: Draft, event: Claimed) -> None:
     if (active_at := draft.turn.active_at) and event.waited and not draft.turn.deferrals:
         draft.turn = phases.active(draft.turn, min(active_at + event.waited, draft.now))
@@ -92,7 +97,11 @@ def on_claim(draft: Draft, event: Claimed) -> None:
     _refuse_some(draft)
     if draft.turn.agent not in draft.policy.agents:
         _rebind(draft)
-    recover(draft, None)
+    turn = draft.turn
+    if draft.now < event.doubted_until and turn.crashes >= draft.policy.max_attempts:
+        draft.turn = phases.paused(turn, event.doubted_until)  # A refund would save it.
+    else:
+        recover(draft, None)
 
 
 def interrupt(draft: Draft, cause: Cause, reason: str = "") -> None:

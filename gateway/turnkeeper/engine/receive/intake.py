@@ -21,6 +21,7 @@ from turnkeeper.core.record.message import (
     unreadable_message,
 )
 from turnkeeper.core.record.timeline import Entry, Happening, Label, Outcome
+from turnkeeper.core.rules.inbox import starts_at_once
 from turnkeeper.engine import pairing
 from turnkeeper.engine.channels import Channel
 from turnkeeper.engine.context import Context
@@ -30,11 +31,11 @@ from turnkeeper.engine.receive.uploads import Uploads
 from turnkeeper.engine.scheduler import Scheduler
 from turnkeeper.engine.session.send import report_lack
 from turnkeeper.ports.chat import Receipt, Status
-from turnkeeper.ports.store import Acceptance, Cursor, Item, StoreUnavailable
+from turnkeeper.ports.store import Acceptance, Cursor, IfIdle, Item, StoreUnavailable
 
 _Source: TypeAlias = Inbound | Unreadable | Bounced | Message
 _CHANGES = (Errand.EDIT, Errand.DELETE)
-_PROMPT_ERRANDS = (Errand.BOUNCE, Errand.STOP, Errand.DISMISS, *_CHANGES)
+_PROMPT_ERRANDS = (Errand.BOUNCE, Errand.STOP, Errand.DISMISS, Errand.REFUND, *_CHANGES)
 _ACCEPTED = Receipt(Status.ACCEPTED)
 # Room past `max_queued`, so that a full inbox can still refuse visibly, and still be stopped.
 _ROOM_FOR_REFUSALS = 100
@@ -220,6 +221,8 @@ class Intake:
         context, name = self._context, channel.name
         cursor = Cursor(listener_lock(name), state_space(name), values) if values else None
         claim = self._scheduler.takes_new(name, messages)
+        items = list(map(partial(self._for_now, channel, claim), messages, items))
+        marked, accepted = [str(item.session) for item in items if item.if_idle], None
         try:
             accepted = await context.store.accept(
                 context.replica.id, items, claim=claim, cursor=cursor
@@ -227,12 +230,27 @@ class Intake:
         except StoreUnavailable as error:
             context.replica.report(error)
             raise
+        finally:
+            self._scheduler.end_promises(marked, is_confirmed=accepted is not None)
         self._scheduler.take(accepted)
         for message, item, result in zip(messages, items, accepted.results, strict=True):
             if item.session is None and result is Acceptance.STORED:
                 context.metrics.outcomes[name, Outcome.REFUSED].inc()
                 self._log_refusal(message)
         return list(accepted.results)
+
+    def _for_now(self, channel: Channel, claim: bool, message: Message, item: Item) -> Item:
+        """Where a turn could start at once, storing its message can mark it too."""
+        runner = self._scheduler.runner(item.session or "")
+        if runner and runner.runs_from_inbox:  # That message is not one of `max_queued`.
+            return replace(item, inbox_limit=item.inbox_limit + 1)
+        if not (claim and item.session and starts_at_once(message, channel.policy)):
+            return item
+        if not (promised := self._scheduler.promise_room(message.route)):
+            return item
+        agent, line = promised
+        mail = codec.encode(replace(message, marked_for=agent))
+        return replace(item, if_idle=IfIdle(mail, Label.IN_FLIGHT.value, line.settings.history))
 
     def _log_refusal(self, message: Message) -> None:
         log = self._context.log

@@ -10,6 +10,7 @@ from turnkeeper.engine.replica.seats import Lane
 
 LAST_ATTEMPT_HEAD_START = 5
 """How long a last attempt runs before the next one may start."""
+_CONCURRENT_ANNOUNCEMENTS = 32
 _CONCURRENT_DOWNLOADS = 8
 _CONCURRENT_TRANSCRIPTIONS = 8
 
@@ -37,7 +38,7 @@ class Slot:
         return True
 
     async def take(self, gates: Sequence[Gate], party: Party, alone: Gate | None = None) -> None:
-        """Wait for every gate. `alone` is the gate of last attempts, which is held only briefly."""
+        """Wait for every gate. `alone` is held only briefly, so that a hang keeps nobody out."""
         for gate in (alone, *gates) if alone else gates:
             await gate.acquire(party)
             self._held.append(gate)
@@ -57,6 +58,8 @@ class Capacity:
     def __init__(self, max_concurrent: int, memory: int) -> None:
         self.turns = Gate(max_concurrent)
         self.last_attempts = Gate(1)
+        self.announcements = Gate(_CONCURRENT_ANNOUNCEMENTS)
+        """Or each of a crowd of resumed turns would open a connection just to say so."""
         self.downloads = Gate(_CONCURRENT_DOWNLOADS)
         self.transcriptions = Gate(_CONCURRENT_TRANSCRIPTIONS)
         self.memory = Memory(memory)

@@ -48,7 +48,7 @@ class Replica:
         self.on_lapse: list[Callable[[], None]] = []
         """Called when the lease runs out here, and another replica may have taken over."""
         self.on_loss: list[Callable[[], None]] = []
-        """Called when another replica has ended the lease."""
+        """Called when another replica has ended the lease, which may not have run out here."""
         self.first_try_made = asyncio.Event()
         self._store = store
         self._state_dir = state_dir
@@ -120,9 +120,9 @@ class Replica:
             return min(_RETRY_INTERVAL, self._lease / 4)
         except Fenced:
             self._log.warning("lease lost; dropping all work and taking a new id", replica=self.id)
-            self.id, self._valid_until = "", 0
             for callback in self.on_loss:
                 callback()
+            self.id, self._valid_until = "", 0
             return 0
         return min(_LONGEST_INTERVAL, self._lease / 4)
 

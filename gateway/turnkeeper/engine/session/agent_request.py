@@ -120,7 +120,10 @@ async def whole_request(
         else:
             checkpoint = None  # The history still has the words.
     history: list[HistoryEntry] = []
-    for data in await persistently(store.history, route.key, turns) if turns else ():
+    stored: Sequence[bytes] = (material.history or ())[-turns:] if turns else ()
+    if turns and material.history is None:
+        stored = await persistently(store.history, route.key, turns)
+    for data in stored:
         with suppress(codec.Damaged):  # Context is worth less than an answer.
             history += codec.decode_exchange(data)
     unfinished: list[str] = []

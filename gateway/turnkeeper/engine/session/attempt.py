@@ -114,6 +114,9 @@ class Attempt:
         else:
             await self._room.take(cost, party)
 
+    def know(self, history: tuple[bytes, ...] | None) -> None:
+        self._material = Material(history=history)
+
     def begin(self, marked: Turn, line: AgentLine) -> None:
         """A reload may have built its agent anew while it waited."""
         self.call = Call(self._owner, line, marked, self._material)

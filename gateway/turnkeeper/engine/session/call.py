@@ -29,7 +29,7 @@ from turnkeeper.core.events import (
 )
 from turnkeeper.core.record.session import Cause, Phase, Turn
 from turnkeeper.core.record.steps import Step
-from turnkeeper.core.rules.recovery import ATTACHED_FOR_GOOD
+from turnkeeper.core.rules.recovery import ATTACHED_FOR_GOOD, unasked
 from turnkeeper.engine import files
 from turnkeeper.engine.channels import AgentLine
 from turnkeeper.engine.replica.clock import steady
@@ -251,8 +251,8 @@ class Call:
         self._owner.post(Unrefused(*self._name))
 
     async def _examine(self) -> Evidence:
-        if self._line.examines is None:  # Then trying to attach is the way to ask.
-            return Evidence.RUNNING if self._turn.attachable else Evidence.CANNOT_TELL
+        if self._line.examines is None:
+            return unasked(self._turn)
         await self._context.replica.lease_held()
         self._quiet_since = self._output_at = steady()
         try:

@@ -160,6 +160,7 @@ class Ledger:
         self._revision = claim.revision
         self._seen = claim.seen
         self._set_aside = False
+        self._is_implied = False
 
     async def load(self, claim: Claim) -> State:
         inbox = tuple(map(self._read, claim.inbox))
@@ -171,7 +172,16 @@ class Ledger:
                 self._context.log.error("unreadable session record set aside", session=self._key)
                 inbox = (*(unreadable_message(key, self._route) for key in claim.held), *inbox)
                 self._set_aside = True
-        return State(new_session(self._route, self._context.replica.clock.now()), inbox)
+        # Every owner must give the same id to a session whose first turn may have begun.
+        is_marked = inbox and inbox[0].marked_for
+        now = inbox[0].received_at if is_marked else self._context.replica.clock.now()
+        return State(new_session(self._route, now), inbox)
+
+    def imply(self, session: Session) -> bool:
+        """Take a record for stored, since any owner would work it out from the mail."""
+        if not (self._set_aside or self.unread):
+            self.stored, self._is_implied, self.must_write = session, True, False
+        return self._is_implied
 
     def deliver(self, mail: Mail) -> None:
         """Take mail that this process has just stored, which saves a read unless there is a gap."""
@@ -189,13 +199,13 @@ class Ledger:
 
     async def commit(self, session: Session, changes: Changes, *, release: bool) -> bool:
         """Write, however long the store is away. True if the session was released."""
-        context = self._context
+        context, is_stored = self._context, session is self.stored and not self._is_implied
         commit = Commit(
             session=self._key,
             token=self._token,
             revision=self._revision,
             seen=self._seen,
-            record=None if session is self.stored else codec.encode(long_replies.cut(session)),
+            record=None if is_stored else codec.encode(long_replies.cut(session)),
             held=session.open_keys,
             consumed=tuple(changes.consumed),
             updates=tuple(changes.updates.values()),
@@ -208,7 +218,7 @@ class Ledger:
             release=release,
             due_at=next_wake(session) if release else None,
         )
-        self._set_aside = False
+        self._set_aside = self._is_implied = False
         released = await self._write(commit)
         self.stored = session
         for effect in changes.notable:

@@ -22,6 +22,8 @@ class Material(Struct, frozen=True):
     """Those of the turn's messages, by digest."""
     earlier: tuple[File, ...] = ()
     thread: tuple[Quoted, ...] = ()
+    history: tuple[bytes, ...] | None = None
+    """If it has been read already."""
 
 
 def _keeps_its_own(session: Session, turn: Turn, settings: AgentSettings) -> bool:

@@ -10,27 +10,33 @@ import time
 from collections.abc import Mapping
 from typing import Literal
 
+from msgspec.structs import replace
+
 from turnkeeper.core.events import (
     CancelTried,
     Claimed,
     Decide,
     Effect,
     Event,
+    Examined,
     Interrupted,
     Ready,
+    Relabel,
     SendResult,
     Sent,
     Woken,
 )
 from turnkeeper.core.record.codec import NewerFormat
 from turnkeeper.core.record.ids import Route
-from turnkeeper.core.record.session import Cause, Delivery, Session, Turn
+from turnkeeper.core.record.session import Cause, Delivery, Phase, Session, Turn
+from turnkeeper.core.record.timeline import Label
 from turnkeeper.core.rules.draft import State, World
+from turnkeeper.core.rules.recovery import unasked
 from turnkeeper.core.step import next_wake, step
 from turnkeeper.engine.channels import AgentLine, Channel
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.pairing import with_current_pairings
-from turnkeeper.engine.replica.capacity import Capacity
+from turnkeeper.engine.replica.capacity import Capacity, Slot
 from turnkeeper.engine.replica.clock import steady
 from turnkeeper.engine.replica.lease import Stage
 from turnkeeper.engine.replica.memory import COPIES, Room, size_of
@@ -48,6 +54,8 @@ from turnkeeper.ports.store import Claim, Fenced, Mail
 # A longer wait is sat out in the store, where it costs no memory.
 _LONGEST_WAIT_IN_MEMORY = 5
 _EDIT_GRACE = 1
+# A quick answer takes the mark's timeline entry along. After that, operators should see it.
+_MARK_SPELLED_OUT_AFTER = 0.1
 _NEWER_FORMAT = Problem(
     "stranded",
     "stranded messages",
@@ -92,7 +100,9 @@ class Runner:
         self._may_pass_on = may_pass_on
         """The session came with its mail, and was not chosen for the room that we have."""
         # Bounded by the session's tasks: each posts its last word, or waits for the commit.
-        self._events: list[Event] = [Claimed(claim.abandoned, waited)]
+        self._events: list[Event] = [Claimed(claim.abandoned, waited, claim.doubted_until)]
+        self._unwritten: list[Effect] = []
+        """Those of a mark that was stored with its message. They go with the next write."""
         self._waiters: list[asyncio.Future[None]] = []
         self._wakeup: asyncio.Future[None] | None = None
         self._woken = False
@@ -119,6 +129,11 @@ class Runner:
         """All that this process has of the session, mail that it has not acted on included."""
         state: State | None = getattr(self, "_state", None)
         return state and State(state.session, (*state.inbox, *self._ledger.peek_mail()))
+
+    @property
+    def runs_from_inbox(self) -> bool:
+        """Whether the store still has the running turn's message in the inbox."""
+        return bool(self._unwritten)
 
     @property
     def is_busy(self) -> bool:
@@ -193,29 +208,36 @@ class Runner:
             self._attempt.call.end_with(Interrupted(turn.id, turn.call, Cause.HANDOVER, reason))
 
     def drop_attempt(self) -> None:
-        """Cancel the call and write nothing: the turn stays in flight, for the next owner."""
+        """Cancel the call and write no more: the turn stays in flight, for the next owner."""
         if self._attempt:
             self._attempt.close()
             self._attempt = None
+        if self._unwritten:
+            self.wake()
 
-    async def run(self, claim: Claim) -> None:
+    async def run(self, claim: Claim, *, is_first: bool) -> None:
+        """`is_first` if nobody can have acted on a mark that was stored with its mail."""
         context = self.context
         try:
             try:
                 loaded = await self._ledger.load(claim)
                 self._state = await with_current_pairings(context.store, self.channel, loaded)
+                is_marked = is_first and loaded.inbox and loaded.inbox[0].marked_for
+                if is_marked and self._start_as_marked(claim.history):
+                    await self._sleep(context.replica.clock.now(), _MARK_SPELLED_OUT_AFTER)
+                del claim, loaded  # They would stay for as long as the turn.
                 while await self._advance(now := context.replica.clock.now()):
                     await self._sleep(now)
             except NewerFormat as error:
                 self.drop_attempt()
                 context.log.warning(
-                    "left for a newer release", session=claim.session, reason=str(error)
+                    "left for a newer release", session=self.route.key, reason=str(error)
                 )
                 if not context.replica.peers:
                     context.problems.report("newer format", _NEWER_FORMAT, RETRIED_WITHIN)
                 await self._ledger.release_untouched()
         except Fenced:
-            context.log.warning("session taken over", session=claim.session)
+            context.log.warning("session taken over", session=self.route.key)
             context.replica.check_lease()
         except Exception:  # The scan picks the session up again, perhaps to the same end.
             context.problems.report("internal error", _CRASHING, RETRIED_WITHIN)
@@ -231,11 +253,29 @@ class Runner:
             for task in self._cancelling.values():
                 task.cancel()
 
+    def _start_as_marked(self, history: tuple[bytes, ...] | None) -> bool:
+        """Call the agent with no write, if the rules come to just what the stored mark means."""
+        first, *rest = self._state.inbox
+        self._state = State(self._state.session, (replace(first, marked_for=""), *rest))
+        is_alone = not (rest or self._ledger.unread)
+        now = first.received_at if is_alone else self.context.replica.clock.now()
+        self._unwritten = self._think(now)
+        session, attempt = self._state.session, self._attempt
+        turn = session.turn
+        is_same = turn and turn.is_marked and turn.agent == first.marked_for and not session.outbox
+        if not (attempt and is_alone and is_same and self._ledger.imply(session)):
+            self._unwritten.insert(0, Relabel(first.key, Label.QUEUED))
+            return False
+        self._may_pass_on = False
+        attempt.know(history)
+        self._act([])
+        return True
+
     async def _advance(self, now: float) -> bool:
         """One round of the loop. False once the session has been released."""
         ledger = self._ledger
         waiters, self._waiters = self._waiters, []
-        effects = self._think(now)
+        effects, self._unwritten = self._unwritten + self._think(now), []
         changes = Changes(effects, self.channel.policy.retention)
         session = self._state.session
         release = self._can_let_go(now)
@@ -274,16 +314,28 @@ class Runner:
             elif isinstance(event, CancelTried):
                 del self._cancelling[event.turn_id]
             if stage is Stage.RUNNING or not isinstance(event, Ready):
-                self._state, caused = step(self._state, event, world)
-                effects += caused
-        # When a slot is free, opening a turn and marking it share one write.
+                effects += self._step(event, world)
+        if stage is Stage.RUNNING:
+            effects += self._get_going(world)
+        return effects
+
+    def _get_going(self, world: World) -> list[Effect]:
+        """Opening a turn, marking it and deciding its recovery share one write where they can."""
+        effects: list[Effect] = []
         turn = self._state.session.turn
-        if turn and not self._attempt and turn.not_before <= now and stage is Stage.RUNNING:
+        if turn and not self._attempt and turn.not_before <= world.now:
             self._attempt = Attempt(self, self._agents[turn.agent], self._capacity, turn)
             self._attempt_began = steady()
             if ready := self._attempt.prepare(self._state.session):
-                self._state, caused = step(self._state, ready, world)
-                effects += caused
+                effects += self._step(ready, world)
+        turn, is_calling = self._state.session.turn, self._attempt and self._attempt.call
+        is_undecided = turn and turn.phase is Phase.RECOVERING and not is_calling
+        if turn and is_undecided and self._agents[turn.agent].examines is None:
+            effects += self._step(Examined(turn.id, turn.call, unasked(turn)), world)
+        return effects
+
+    def _step(self, event: Event, world: World) -> list[Effect]:
+        self._state, effects = step(self._state, event, world)
         return effects
 
     def _can_let_go(self, now: float) -> bool:
@@ -380,17 +432,22 @@ class Runner:
                 self.post(Sent(part.id, SendResult.REJECTED, "its preview is not taking edits"))
                 return
         size = size_of(part.files, self.channel.policy.max_attachment_size)
-        with Room(self._capacity.memory.transfers) as room:
+        turn = self.stored_turn
+        with Room(self._capacity.memory.transfers) as room, Slot() as slot:
+            if turn and turn.resumes and head.kind == "notice":
+                await slot.take((), (self.route.adapter,), alone=self._capacity.announcements)
             if size:
                 await room.take(COPIES * size, (self.route.adapter, self.route.chat))
             self.post(await send.send(self.context, self.channel, self.route, head))
 
-    async def _sleep(self, thought_at: float) -> None:
+    async def _sleep(self, thought_at: float, at_most: float | None = None) -> None:
         if self._woken:
             return
         loop = asyncio.get_running_loop()
         timer = None
-        if (wake := next_wake(self.session, after=thought_at)) is not None:
+        if at_most:
+            timer = loop.call_later(at_most, self.wake)
+        elif (wake := next_wake(self.session, after=thought_at)) is not None:
             timer = loop.call_later(wake - self.context.replica.clock.now(), self.wake)
         self._wakeup = loop.create_future()
         try:

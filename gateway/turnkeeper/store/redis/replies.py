@@ -17,6 +17,7 @@ from turnkeeper.ports.store import (
     StepRecord,
     Tally,
 )
+from turnkeeper.store.redis import packing
 
 _ACCEPTANCES = {acceptance.encode(): acceptance for acceptance in Acceptance}
 
@@ -25,7 +26,7 @@ def accepted(reply: Any) -> Accepted:
     results, claims, mail = reply
     return Accepted(
         tuple(_ACCEPTANCES[result] for result in results),
-        tuple(map(_claim, claims)),
+        tuple(map(claim, claims)),
         tuple((session.decode(), _mail(each)) for session, each in mail),
     )
 
@@ -45,15 +46,16 @@ def lease(reply: Any) -> tuple[Lease, int]:
 def scan(reply: Any) -> Scan:
     claims, unread, owned, next_due = _unless_ended(reply)
     sessions = tuple(session.decode() for session in unread)
-    return Scan(tuple(map(_claim, claims)), sessions, owned, time(next_due))
+    return Scan(tuple(map(claim, claims)), sessions, owned, time(next_due))
 
 
 def message(reply: Any) -> MessageRecord:
-    key, body, entries, label, duplicates = reply
+    key, stored, later, label, duplicates, packed = reply
+    body, *entries = packing.message(stored, later, packed)
     return MessageRecord(
         key=key.decode(),
-        body=a2b_base64(body),
-        entries=tuple(map(a2b_base64, entries)),
+        body=body,
+        entries=tuple(entries),
         label=text(label),
         duplicates=int(duplicates),
     )
@@ -82,8 +84,9 @@ def steps(message: str, reply: Any) -> list[StepRecord]:
     return [StepRecord(message, key.decode(), head, bodies.get(key)) for key, head in heads.items()]
 
 
-def _claim(reply: Any) -> Claim:
-    session, token, revision, record, held, inbox, seen, abandoned = reply
+def claim(reply: Any) -> Claim:
+    session, token, revision, record, held, inbox, seen, abandoned, doubted_until, *rest = reply
+    history = rest[0] if rest else None
     return Claim(
         session=session.decode(),
         token=token.decode(),
@@ -93,6 +96,8 @@ def _claim(reply: Any) -> Claim:
         inbox=tuple(map(_mail, inbox)),
         seen=int(seen),
         abandoned=bool(abandoned),
+        doubted_until=int(doubted_until or 0) / 1e6,
+        history=None if history is None else packing.history(history),
     )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from binascii import Error as NotBase64
 from binascii import a2b_base64
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext, suppress
@@ -17,6 +18,7 @@ from turnkeeper.config.store_url import StoreUrl
 from turnkeeper.ports.settings import SetupError
 from turnkeeper.ports.store import (
     Accepted,
+    Claim,
     Commit,
     Committed,
     Cursor,
@@ -24,6 +26,7 @@ from turnkeeper.ports.store import (
     Glimpse,
     Item,
     Lease,
+    Lookout,
     MessageRecord,
     Scan,
     StepRecord,
@@ -35,9 +38,10 @@ from turnkeeper.ports.store import (
 )
 from turnkeeper.store import limits
 from turnkeeper.store.batching import Accept, Batcher, Underway
-from turnkeeper.store.redis import durability, replies, staging
+from turnkeeper.store.redis import durability, packing, replies, staging
 from turnkeeper.store.redis.connection import FAILURES
 from turnkeeper.store.redis.errors import CutShort, TurnedDown, unavailable
+from turnkeeper.store.redis.lifeline import Lifeline
 from turnkeeper.store.redis.primary import Primary
 from turnkeeper.store.redis.progress import Progress
 from turnkeeper.store.redis.scripts import Argument, load_scripts
@@ -45,9 +49,11 @@ from turnkeeper.store.redis.topologies import primary_for
 
 RESUBSCRIBE_DELAY = 0.5
 MOST_CONNECTIONS = 16
-_NEVER_QUEUED = {"write", "renew", "sweep", "check"}
+_NEVER_QUEUED = {"write", "renew", "sweep", "check", "look"}
 """There is one of each at a time, and they must not wait behind a crowd of reads."""
-_REPLICATED = frozenset({"write", "put_file", "put_state", "swap_step", "erase", "check"})
+_REPLICATED = frozenset(
+    {"write", "put_file", "put_state", "swap_step", "take_again", "erase", "check"}
+)
 """These wait for replicas. A later accept cannot wait for a file: a failover may come between."""
 
 # As JSON, a call costs Python one step in C however much it holds, and Lua gets named fields.
@@ -84,6 +90,7 @@ class RedisStore:
         self._writes: Batcher[bytes] = Batcher(self._flush)
         self._connections = asyncio.Semaphore(MOST_CONNECTIONS)
         self._closed = asyncio.Event()
+        self._lifeline = Lifeline(self._prefix, self._run, self._call)
         self._cut_short: set[tuple[str, str] | None] = set()
         """What has stopped a script since a check last passed."""
 
@@ -105,6 +112,7 @@ class RedisStore:
         await self._writes.close()
         with suppress(*FAILURES):
             async with asyncio.timeout(limits.DEADLINE):
+                await self._lifeline.close()
                 await self._primary.close()
 
     async def check(self, *, thorough: bool = False) -> None:
@@ -133,6 +141,9 @@ class RedisStore:
     async def retire(self, replica: str, *, clean: bool) -> None:
         await self._run("retire", replica, int(clean))
 
+    async def look_around(self, replica: str, grace: float) -> Lookout:
+        return await self._lifeline.look_around(replica, grace)
+
     async def replicas(self) -> Sequence[str]:
         return [name.decode() for name in await self._run("replicas")]
 
@@ -151,6 +162,9 @@ class RedisStore:
         return scan
 
     async def commit(self, commit: Commit) -> Committed:
+        if commit.history:
+            history = list(map(packing.history_as_stored, commit.history))
+            commit = structs.replace(commit, history=history)
         call = _encode(commit)
         return replies.committed(await self._writes.submit(call, len(call)))
 
@@ -159,6 +173,10 @@ class RedisStore:
 
     async def hand_back(self, session: str, token: str) -> None:
         await self._run("hand_back", session, token)
+
+    async def take_again(self, session: str, token: str) -> Claim | None:
+        reply = await self._run("take_again", session, token)
+        return replies.claim(reply) if reply else None
 
     async def wakeups(self) -> AsyncIterator[None]:
         while not self._closed.is_set():
@@ -185,7 +203,7 @@ class RedisStore:
         if limit <= 0:
             return []
         key = f"{self._prefix}history:{session}"
-        return list(map(a2b_base64, await self._call(_latest, key, limit)))
+        return list(packing.history(await self._call(_latest, key, limit)))
 
     async def checkpoint(self, session: str) -> bytes | None:
         data = await self._run("checkpoint", session)
@@ -288,6 +306,16 @@ class RedisStore:
 
     async def erase(self, sessions: Sequence[str], keys: Sequence[str]) -> None:
         await self._run("erase", _encode(sessions), _encode(keys))
+
+    async def pack(self) -> bool:
+        found, has_more = await self._run("find_unpacked", packing.wanted())
+        arguments: list[Argument] = []
+        for key, expires_at, body, entries in found:
+            with suppress(NotBase64):  # Somebody else wrote it.
+                arguments += [key, expires_at, len(entries), packing.pack(body, entries)]
+        if arguments:
+            await self._run("pack", *arguments)
+        return bool(has_more)
 
     async def scrub(self) -> None:
         """Nothing to do: when Redis rewrites its files is for its own operator to say."""

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from turnkeeper.ports.store import Acceptance, Accepted, Claim, Item, Mail, Update
+from msgspec.structs import replace
+
+from turnkeeper.ports.store import Acceptance, Accepted, Claim, Cursor, Item, Mail, Update
 from turnkeeper.store import limits
 from turnkeeper.store.batching import Accept
 from turnkeeper.store.sqlite import leases, messages, sessions, state
@@ -33,12 +35,17 @@ class _Intake:
 
     def accept(self, call: Accept) -> Accepted:
         results, mail, unowned = [], [], {}
+        may_claim = call.claim and call.replica in self._standing
+        history: dict[str, int] = {}
         for item in call.items:
-            result = self._record(item)
+            instead = item.if_idle if may_claim and self._is_idle(item.session) else None
+            result = self._record(item, instead.label if instead else item.label)
             results.append(result)
             if result is Acceptance.STORED and item.session is not None:
                 session = self._sessions[item.session]
-                posted = self._post(session, item)
+                posted = self._post(session, item.key, instead.mail if instead else item.body)
+                if instead:
+                    history[session.name] = instead.history
                 if session.owner is None:
                     unowned[session.name] = session
                 elif session.owner == call.replica:
@@ -46,20 +53,19 @@ class _Intake:
 
         claims = []
         for session in unowned.values():
-            if call.claim and call.replica in self._standing:
-                claims.append(self._take(session, call.replica))
+            if may_claim:
+                claims.append(self._take(session, call.replica, history.get(session.name)))
             elif session.due_at is None or session.due_at > self._tx.now:
                 session.due_at = self._tx.tick()
 
-        cursor = call.cursor
-        if (
-            cursor is not None
-            and Acceptance.FULL not in results
-            and leases.holds(self._tx, cursor.lock, call.replica)
-        ):
+        if call.cursor is not None and Acceptance.FULL not in results:
+            self._move(call.cursor, call.replica)
+        return Accepted(tuple(results), tuple(claims), tuple(mail))
+
+    def _move(self, cursor: Cursor, replica: str) -> None:
+        if leases.holds(self._tx, cursor.lock, replica):
             for key, value in cursor.values.items():
                 state.put(self._tx, cursor.space, key, value, None)
-        return Accepted(tuple(results), tuple(claims), tuple(mail))
 
     def write(self) -> None:
         tx = self._tx
@@ -76,7 +82,13 @@ class _Intake:
             [(name, m.number, m.key, m.body) for name, mail in self._mail.items() for m in mail],
         )
 
-    def _record(self, item: Item) -> Acceptance:
+    def _is_idle(self, name: str | None) -> bool:
+        session = self._sessions.get(name or "")
+        if session is None or session.inbox_size:
+            return False
+        return session.owner is None and session.due_at is None
+
+    def _record(self, item: Item, label: str | None) -> Acceptance:
         if item.key in self._recorded:
             self._duplicates.append(item.key)
             return Acceptance.DUPLICATE
@@ -91,23 +103,27 @@ class _Intake:
                 tags=item.tags,
                 entries=(item.entry,),
                 relabel=True,
-                label=item.label,
+                label=label,
                 closed=item.session is None,
                 keep_files=limits.UNRECORDED_FILES,
             )
         )
         return Acceptance.STORED
 
-    def _post(self, session: Session, item: Item) -> Mail:
+    def _post(self, session: Session, key: str, body: bytes) -> Mail:
         session.latest_mail += 1
         session.inbox_size += 1
         session.unread = 1
-        mail = Mail(session.latest_mail, item.key, item.body)
+        mail = Mail(session.latest_mail, key, body)
         self._mail.setdefault(session.name, []).append(mail)
         return mail
 
-    def _take(self, session: Session, replica: str) -> Claim:
+    def _take(self, session: Session, replica: str, history: int | None) -> Claim:
         inbox = self._mail[session.name]
         if session.inbox_size > len(inbox):
             inbox = [*sessions.mail_past(self._tx, session.name, 0), *inbox]
-        return session.take(replica, next(self._numbers), self._tx.tick(), inbox)
+        claim = session.take(replica, next(self._numbers), self._tx.tick(), inbox)
+        if history is None:
+            return claim
+        entries = sessions.history(self._tx, session.name, history) if history else ()
+        return replace(claim, history=tuple(entries))

@@ -151,6 +151,16 @@ def hand_back(tx: Transaction, session: str, token: str) -> None:
     )
 
 
+def take_again(tx: Transaction, name: str, token: str) -> Claim | None:
+    session = load(tx, [name])[name]
+    if session.owner is None or session.token != token:
+        return None
+    number = next(token_numbers(tx, 1))
+    claim = session.take(session.owner, number, tx.tick(), mail_past(tx, name, 0))
+    save(tx, [session])
+    return claim
+
+
 def knows(tx: Transaction, session: str) -> bool:
     return bool(tx.run(f"SELECT 1 FROM sessions WHERE name = ? AND {LIVE}", session, tx.now))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from turnkeeper.ports.store import (
     Accepted,
+    Claim,
     Commit,
     Committed,
     Cursor,
@@ -13,6 +14,7 @@ from turnkeeper.ports.store import (
     Glimpse,
     Item,
     Lease,
+    Lookout,
     MessageRecord,
     Scan,
     StepRecord,
@@ -76,6 +78,10 @@ class SqliteStore:
     async def retire(self, replica: str, *, clean: bool) -> None:
         await self._db.write(leases.retire, replica, clean)
 
+    async def look_around(self, replica: str, grace: float) -> Lookout:
+        """It has no peers, and the lock in `state_dir` tells of a predecessor's death."""
+        return Lookout()
+
     async def replicas(self) -> Sequence[str]:
         return await self._db.read(leases.live)
 
@@ -99,6 +105,9 @@ class SqliteStore:
 
     async def hand_back(self, session: str, token: str) -> None:
         await self._db.write(sessions.hand_back, session, token)
+
+    async def take_again(self, session: str, token: str) -> Claim | None:
+        return await self._db.write(sessions.take_again, session, token)
 
     async def wakeups(self) -> AsyncIterator[None]:
         await self._db.closed.wait()
@@ -182,6 +191,9 @@ class SqliteStore:
 
     async def erase(self, sessions: Sequence[str], keys: Sequence[str]) -> None:
         await self._db.write(deleting.erase, sessions, keys)
+
+    async def pack(self) -> bool:
+        return False
 
     async def scrub(self) -> None:
         await self._db.at_length(deleting.scrub)

@@ -41,13 +41,16 @@ KEPT_KEYS = (
     "session inbox history due set-aside message timeline steps step-bodies tag label closed-label"
     " closed files file-sizes files-unrecorded files-closed state state-expiring counters"
 )
-KEYS_OF_PROCESSES = "replicas locks owned unread calls pieces wake check absent"
+KEYS_OF_PROCESSES = "replicas locks owned unread calls pieces wake alive check absent"
 KEPT_FIELDS = (
-    "body tags session label duplicates step_cost expires_at files_expire_at"
+    "body tags session label duplicates step_cost expires_at files_expire_at pieces"
     " revision record held abandoned latest_mail checkpoint mail owner token"
     " tokens file_bytes clock host_clock"
 )
-FIELDS_OF_PROCESSES = "commit_token commit_released writes lost_at restoring"
+FIELDS_OF_PROCESSES = (
+    "commit_token commit_released read_mail doubted_until writes lost_at restoring packed_until"
+    " older_seen_at"
+)
 
 
 def pairs(columns):
@@ -99,6 +102,7 @@ def test_every_kind_of_key_that_the_redis_store_names(redis_code):
 
 def test_every_field_that_the_redis_store_names(redis_code):
     calls = re.findall(r"'H(?:SET|INCRBY|MGET)',((?:[^()]|\([^()]*\))*)\)", redis_code)
+    calls += re.findall(r"(?:fields = \{|extend\(fields,)((?:[^\n]|,\n)*)", redis_code)
     without_keys = re.sub(r"prefix \.\. '[^']*'", "", " ".join(calls))
     named = set(re.findall(r"'([a-z_]+):?'", without_keys))
     assert named == {*KEPT_FIELDS.split(), *FIELDS_OF_PROCESSES.split()}

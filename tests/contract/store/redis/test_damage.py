@@ -23,6 +23,7 @@ from turnkeeper.ports.store import Fenced, StoreUnavailable, Update
 
 PREFIX = "{turnkeeper}:"
 NOT_NEEDED = {"ping", "info", "eval", "publish", "subscribe", "wait", "cluster|slots"}
+NOT_NEEDED |= {"pubsub|numsub"}  # Without it, a takeover waits for the lease.
 NEEDED = {rule[1:] for rule in documented_rules("turnkeeper") if rule[0] == "+"} - NOT_NEEDED
 
 

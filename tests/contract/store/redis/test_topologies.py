@@ -130,4 +130,4 @@ def test_the_manual_allows_the_commands_that_are_used_and_no_others():
     in_scripts = {word.lower() for word in words - {"LIMIT", "WITHSCORES", "WRONGTYPE"}}
     direct = {"ping", "info", "eval", "evalsha", "subscribe", "wait", "cluster|slots"}
     allowed = {rule[1:] for rule in documented_rules("turnkeeper") if rule.startswith("+")}
-    assert allowed == in_scripts | direct
+    assert allowed == in_scripts - {"pubsub", "numsub"} | direct | {"pubsub|numsub"}

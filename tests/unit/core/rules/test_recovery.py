@@ -16,6 +16,7 @@ from turnkeeper.core.events import (
     Unavailable,
     Woken,
 )
+from turnkeeper.core.record.message import Errand
 from turnkeeper.core.record.session import Cause
 from turnkeeper.core.rules.recovery import is_last_attempt
 
@@ -369,3 +370,31 @@ def test_an_old_turn_is_parked_for_what_happened_last(cut_last, told):
     world.now += 100
     world.dispatch()
     assert world.read()[-1] == notice(told)
+
+
+def refund(world, turn):
+    world.submit(f"{turn.id} {turn.crashes}", errand=Errand.REFUND)
+
+
+def test_a_replica_that_turns_out_alive_gives_the_attempt_back_once():
+    world = running()
+    known = world.turn
+    world.crash()
+    world.dispatch()
+    refund(world, known)
+    refund(world, known)
+    assert (world.turn.crashes, world.events(world.message).count("refunded")) == (0, 1)
+
+
+@pytest.mark.parametrize("is_alive", [True, False])
+def test_a_last_attempt_is_not_parked_while_its_owner_may_be_alive(is_alive):
+    world = running(max_attempts=1)
+    known = world.turn
+    world.apply(Claimed(abandoned=True, doubted_until=world.now + 9))
+    assert (world.outcome(world.message), world.wait) == (None, 9)
+
+    if is_alive:
+        refund(world, known)
+        assert world.wait == 0
+    world.dispatch()
+    assert world.outcome(world.message) == (None if is_alive else "parked")

@@ -19,7 +19,7 @@ async def is_acknowledged(rig, chat):
 @pytest.mark.parametrize(
     ("method", "files"),
     [
-        ("history", ()),
+        ("history", (File("a", "x/y", b"x"),)),
         ("get_file", (File("a", "x/y", b"x"),)),
         ("put_file", (RemoteFile(name="a", media_type="x/y", ref="r"),)),
         ("commit", ()),

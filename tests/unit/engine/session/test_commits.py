@@ -66,6 +66,7 @@ async def test_a_damaged_record_is_set_aside_and_its_sender_told(rig, agent, cha
 async def test_a_record_of_a_newer_format_is_left_as_it_is(rig, agent):
     await rig.start()
     message = await rig.say()
+    await passes(1)
     await rig.replica.kill()
     newer = stored_record(rig) | {"format": 99, "unheard_of": True}
     overwrite_record(rig, json.dumps(newer).encode())

@@ -40,6 +40,7 @@ async def message(rig):
 
 async def test_reports_add_up_and_cost_no_write(rig, agent, message):
     async def writes_for(*reports):
+        await passes(1)
         before = rig.replica.store.calls["commit"]
         for report in reports:
             await agent.call.emits(report)

@@ -35,7 +35,7 @@ from turnkeeper.store.backup.records import (
     Step,
     session_of,
 )
-from turnkeeper.store.redis import replies
+from turnkeeper.store.redis import packing, replies
 from turnkeeper.store.redis.backup.catalog import Catalog
 from turnkeeper.store.redis.backup.namespace import Namespace
 
@@ -186,12 +186,14 @@ def _of_kind(kind: str, keys: list[str]) -> list[str]:
 
 
 def _message(fields: Any, number: int) -> Message:
-    key, body, entries, tags, duplicates, label, since, until, files_until, steps, cost, _ = fields
+    key, stored, later, tags, duplicates, label, since, until, files_until, *rest = fields
+    steps, cost, packed, _ = rest
+    body, *entries = packing.message(stored, later, packed)
     return Message(
         key=key.decode(),
         number=number,
-        body=a2b_base64(body),
-        entries=list(map(a2b_base64, entries)),
+        body=body,
+        entries=entries,
         tags=json.decode(tags) or (),
         duplicates=duplicates,
         label=replies.text(label),
@@ -215,7 +217,7 @@ def _session(name: str, fields: Any) -> Session:
         held=[key.decode() for key in held],
         latest_mail=latest,
         inbox=[Mail(number, key.decode(), a2b_base64(body)) for number, key, body in inbox],
-        history=list(map(a2b_base64, history)),
+        history=packing.history(history),
         checkpoint=None if checkpoint is None else a2b_base64(checkpoint),
     )
 

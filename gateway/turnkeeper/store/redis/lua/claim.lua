@@ -17,7 +17,9 @@ local claims, next_due = {}, false
 for _, room in ipairs(cjson.decode(ARGV[3])) do
   local due, most = prefix .. 'due:' .. room[1], room[2]
   if most > 0 then
-    for _, name in ipairs(ripe(due, most)) do claims[#claims + 1] = sessions.take(name, replica) end
+    local names = ripe(due, most)
+    sessions.tokens_wanted = math.max(#names, 1)
+    for _, name in ipairs(names) do claims[#claims + 1] = sessions.take(name, replica) end
   end
   local soonest = tonumber(call('ZRANGE', due, 0, 0, 'WITHSCORES')[2])
   if soonest then next_due = math.min(soonest, next_due or soonest) end

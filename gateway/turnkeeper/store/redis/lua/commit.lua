@@ -3,6 +3,10 @@
 -- request  a Commit
 -- Returns  {released, mail}, or nil if it is fenced
 
+local function extend(list, ...)
+  for _, value in ipairs({ ... }) do list[#list + 1] = value end
+end
+
 local function drop_bodies(name, keys)
   local fields = {}
   for i, key in ipairs(keys) do fields[i] = 'mail:' .. key end
@@ -46,28 +50,29 @@ local function write_history(request)
     call('HSET', sessions.key(request.session), 'checkpoint', request.checkpoint)
   end
   if #request.history > 0 and settings.history_entries > 0 then
-    call_with_all('RPUSH', key, request.history)
-    call('LTRIM', key, -settings.history_entries, -1)
+    if call_with_all('RPUSH', key, request.history) > settings.history_entries then
+      call('LTRIM', key, -settings.history_entries, -1)
+    end
   end
 end
 
-local function release(name, owner, due_at)
+-- Where a released session waits: among those that are due, or for its expiry.
+local function put_away(name, owner, due_at)
   if given(due_at) then
-    sessions.make_due(name, math.floor(due_at * 1e6))
+    call('ZADD', sessions.due_key(name), math.floor(due_at * 1e6), name)
     if due_at * 1e6 <= now then wake_replicas() end
   elseif call('EXISTS', prefix .. 'inbox:' .. name) == 1 then
-    sessions.make_due(name, tick())
+    call('ZADD', sessions.due_key(name), tick(), name)
   else
     local expires_at = digits(after(settings.retention) / 1000)
     call('PEXPIREAT', sessions.key(name), expires_at)
     call('PEXPIREAT', prefix .. 'history:' .. name, expires_at)
-    call('HSET', sessions.key(name), 'owner', '', 'token', '')
   end
   call('ZREM', prefix .. 'owned:' .. owner, name)
 end
 
-local function read_mail(request, owner, latest_mail)
-  call('SREM', prefix .. 'unread:' .. owner, request.session)
+local function read_mail(request, owner, latest_mail, last_read)
+  if latest_mail ~= last_read then call('SREM', prefix .. 'unread:' .. owner, request.session) end
   if tonumber(latest_mail) <= request.seen then return {} end
   local is_consumed, unseen = {}, {}
   for _, key in ipairs(request.consumed) do is_consumed[key] = true end
@@ -79,8 +84,9 @@ end
 
 local function commit(request)
   local name, key = request.session, sessions.key(request.session)
-  local owner, token, revision, latest_mail, commit_token, commit_released = unpack(call(
-    'HMGET', key, 'owner', 'token', 'revision', 'latest_mail', 'commit_token', 'commit_released'))
+  local owner, token, revision, latest_mail, commit_token, commit_released, last_read =
+    unpack(call('HMGET', key, 'owner', 'token', 'revision', 'latest_mail', 'commit_token',
+      'commit_released', 'read_mail'))
   if not latest_mail then -- Erased, unless it is still listed: then evicted or deleted.
     local owned = prefix .. 'owned:' .. (string.match(request.token, '^(.*):') or '')
     if call('ZSCORE', owned, name) then repairs.session(name) end
@@ -96,20 +102,23 @@ local function commit(request)
   if not token_holds or revision ~= request.revision then return false end
 
   if request.set_aside then set_aside(name, revision) end
-  local mail = read_mail(request, owner, latest_mail)
+  local mail = read_mail(request, owner, latest_mail, last_read)
   for _, update in ipairs(request.updates) do apply_update(update, name) end
   write_steps(request)
   write_history(request)
 
   call_with_all('ZREM', prefix .. 'inbox:' .. name, request.consumed)
   local released = request.release and #mail == 0
-  call('HSET', key, 'revision', revision + 1, 'commit_token', token,
-    'commit_released', released and '1' or '0')
+  local fields = { 'revision', revision + 1, 'commit_token', token, 'read_mail', latest_mail,
+    'commit_released', released and '1' or '0' }
   if given(request.record) then
-    local held = cjson.encode(request.held)
-    call('HSET', key, 'record', request.record, 'held', held, 'abandoned', '0')
+    extend(fields, 'record', request.record, 'held', cjson.encode(request.held), 'abandoned', '0')
   end
-  if released then release(name, owner, request.due_at) end
+  if released then
+    put_away(name, owner, request.due_at)
+    extend(fields, 'owner', '', 'token', '')
+  end
+  call('HSET', key, unpack(fields))
   drop_bodies(name, request.consumed)
   return { released, mail }
 end

@@ -4,11 +4,14 @@
 -- ARGV[3..]  one call each, as JSON
 -- Returns    {the result of each, writes}
 
-local requests, writes = {}, 0
+local requests, writes, may_have_files = {}, 0, {}
 for i = 3, #ARGV do
   local request = cjson.decode(ARGV[i])
   requests[i - 2] = request
   writes = writes + (request.items and #request.items or 1)
+  for _, each in ipairs(request.items or request.updates) do
+    if request.items or each.closed then may_have_files[#may_have_files + 1] = each.key end
+  end
 end
 
 require_memory(writes)
@@ -17,6 +20,8 @@ if math.abs(since_noted) > settings.clock_noted_every * 2e6 then note_clock() en
 local stamp = cjson.decode(ARGV[2])
 leases.check(stamp, writes_so_far - writes)
 leases.note(stamp, 'write')
+files.find_lacking(may_have_files)
+sessions.tokens_wanted = math.max(writes, 1)
 
 -- `call` costs a tenth more than Redis's own, so it is used only to do again what has failed.
 local results, careful = {}, call

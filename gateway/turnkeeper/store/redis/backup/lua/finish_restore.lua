@@ -1,5 +1,5 @@
 -- Let gateways use the namespace. It follows restoring.lua.
 
 call('DEL', leases.key)
-call('HDEL', counters, 'restoring')
+call('HDEL', counters, 'restoring', 'packed_until')
 return true

@@ -13,18 +13,19 @@ local function number(text)
 end
 
 -- {key, body, entries, tags, duplicates, label, labelled_at, expires_at, files_expire_at,
---  {heads, bodies} or nil, step_cost, session}, or nil
+--  {heads, bodies} or nil, step_cost, what is packed or nil, session}, or nil
 local function read_message(key)
-  local body, tags, duplicates, label, expires_at, files_expire_at, step_cost, session =
+  local body, tags, duplicates, label, expires_at, files_expire_at, step_cost, session, pieces =
     unpack(weighed(call('HMGET', messages.key(key), 'body', 'tags', 'duplicates', 'label',
-      'expires_at', 'files_expire_at', 'step_cost', 'session')))
+      'expires_at', 'files_expire_at', 'step_cost', 'session', 'pieces')))
   if not duplicates or has_passed(expires_at) then return false end
   local entries = weighed(call('LRANGE', prefix .. 'timeline:' .. key, 0, -1))
   local since = label and (tonumber(call('ZSCORE', prefix .. 'label:' .. label, key)) or now)
   local heads = weighed(call('HGETALL', prefix .. 'steps:' .. key))
   local steps = #heads > 0 and { heads, weighed(call('HGETALL', prefix .. 'step-bodies:' .. key)) }
   return { key, body or '', entries, tags or '[]', tonumber(duplicates), label, since,
-    number(expires_at), number(files_expire_at), steps, tonumber(step_cost) or 0, session }
+    number(expires_at), number(files_expire_at), steps, tonumber(step_cost) or 0,
+    weighed({ messages.packed(key, pieces) })[1], session }
 end
 
 -- {digests, expires_at, whether they wait for their message}, or nil

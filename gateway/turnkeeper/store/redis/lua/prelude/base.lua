@@ -6,11 +6,11 @@
 -- KEYS[3]  only if the arguments were too large for one request: where they are; see staging.py
 -- ARGV[1]  the store's settings, as JSON; each script lists the arguments that follow
 --
--- counters  hash: tokens, file_bytes, writes, lost_at, the clock as it stood at host_clock, and
---           restoring, until a restore has finished
+-- counters  hash: tokens, file_bytes, writes, lost_at, packed_until, older_seen_at, the clock as
+--           it stood at host_clock, and restoring, until a restore has finished
 --
 -- Times are whole microseconds on the store's clock, and durations are seconds. Bytes that came
--- inside JSON are base64, and are stored and returned as such.
+-- inside JSON are base64, and are stored and returned as such. packing.py has the exceptions.
 --
 -- A full or read-only Redis refuses a script only at its first write, so a script checks everything
 -- before it writes. An ACL or a key of the wrong type can stop it anywhere, and nothing is rolled
@@ -102,11 +102,13 @@ local function ripe(key, most)
   return call('ZRANGEBYSCORE', key, '-inf', now, 'LIMIT', 0, most)
 end
 
--- `unpack` fails at about 8,000 values.
+-- `unpack` fails at about 8,000 values. Returns the last reply.
 local function call_with_all(command, key, values)
+  local reply
   for first = 1, #values, 1000 do
-    call(command, key, unpack(values, first, math.min(first + 999, #values)))
+    reply = call(command, key, unpack(values, first, math.min(first + 999, #values)))
   end
+  return reply
 end
 
 -- A full Redis lets a script go on once it has written anything, even a deletion. This is a write

@@ -7,6 +7,7 @@ local files = {
   sizes = prefix .. 'file-sizes',
   unrecorded = prefix .. 'files-unrecorded',
   closed = prefix .. 'files-closed',
+  lacking = {}, -- Owners that this script knows to have none.
 }
 
 function files.key(owner)
@@ -29,9 +30,16 @@ function files.drop(owner)
   call('ZREM', files.closed, owner)
 end
 
+-- One look for many, in a script that adds no file. If it fails, each is looked up by itself.
+function files.find_lacking(owners)
+  if #owners == 0 or #owners > 1000 then return end
+  local sizes = try('HMGET', files.sizes, unpack(owners))
+  for i = 1, #sizes do files.lacking[owners[i]] = not sizes[i] end
+end
+
 -- Make any files last as their message says: until `expires_at`, or with nil for good.
 function files.follow(owner, expires_at)
-  if not files.size(owner) then return end
+  if files.lacking[owner] or not files.size(owner) then return end
   if files.expired(owner) then return files.drop(owner) end
   call('ZREM', files.unrecorded, owner)
   if expires_at then

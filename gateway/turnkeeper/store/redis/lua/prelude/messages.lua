@@ -1,6 +1,7 @@
 -- message:<key>         hash: body, tags, session, label, duplicates, step_cost, and if it is
---                       closed expires_at and files_expire_at
--- timeline:<key>        list of entries
+--                       closed expires_at and files_expire_at. Once it is packed, its body is
+--                       empty, and it has pieces, a count, and 1, 2, …; see packing.py
+-- timeline:<key>        list of entries, after any that are packed
 -- steps:<key>           hash: a step's key -> its head
 -- step-bodies:<key>     hash: a step's key -> its body, until they are spent
 -- tag:<tag>             sorted set: messages, by when they were recorded
@@ -38,12 +39,14 @@ function messages.load(key)
   if exists then return { key = key, label = label, closed = expires_at } end
 end
 
-function messages.create(key, body, tags, session)
-  call('HSET', messages.key(key), 'body', body, 'tags', cjson.encode(tags), 'duplicates', 0,
-    'session', session)
+function messages.create(key, body, tags, session, label)
+  local fields = { 'body', body, 'tags', cjson.encode(tags), 'duplicates', 0, 'session', session }
+  if label then fields[9], fields[10] = 'label', label end
+  call('HSET', messages.key(key), unpack(fields))
   for _, tag in ipairs(tags) do call('ZADD', prefix .. 'tag:' .. tag, tick(), key) end
+  if label then call('ZADD', prefix .. 'label:' .. label, tick(), key) end
   files.follow(key, nil)
-  return { key = key, label = false }
+  return { key = key, label = label or false }
 end
 
 function messages.append(message, entries)
@@ -68,6 +71,7 @@ function messages.relabel(message, label, closed, keep_files)
     call('ZREM', prefix .. 'closed-label:' .. message.label, key)
   end
   if closed then
+    tick() -- No two close at one time, so that a time is a place in `closed`.
     local expires_at = after(settings.retention)
     local files_expire_at = math.min(after(keep_files), expires_at)
     call('HSET', messages.key(key), 'expires_at', expires_at, 'files_expire_at', files_expire_at)
@@ -86,11 +90,21 @@ function messages.is_live(key)
   return exists and not has_passed(expires_at)
 end
 
--- {key, body, entries, label, duplicates}
+function messages.packed(key, pieces)
+  if not pieces then return false end
+  local numbers = {}
+  for i = 1, tonumber(pieces) do numbers[i] = i end
+  local found = call('HMGET', messages.key(key), unpack(numbers))
+  for i = 1, #numbers do found[i] = found[i] or '' end
+  return table.concat(found)
+end
+
+-- {key, body, entries, label, duplicates, what is packed or nil}
 function messages.read(key)
-  local body, label, duplicates =
-    unpack(call('HMGET', messages.key(key), 'body', 'label', 'duplicates'))
-  return { key, body, call('LRANGE', prefix .. 'timeline:' .. key, 0, -1), label, duplicates }
+  local body, label, duplicates, pieces =
+    unpack(call('HMGET', messages.key(key), 'body', 'label', 'duplicates', 'pieces'))
+  local entries = call('LRANGE', prefix .. 'timeline:' .. key, 0, -1)
+  return { key, body, entries, label, duplicates, messages.packed(key, pieces) }
 end
 
 -- The keys of unexpired messages in an index. `range` is ZRANGE or ZREVRANGE.
