@@ -7,7 +7,7 @@ from pathlib import Path
 
 import uvloop
 
-from tests.bench import backup, bot, recovery, scale, sizes, steps, throughput
+from tests.bench import backup, bot, cost, recovery, scale, sizes, steps, throughput
 from tests.bench.rig.sites import STORES
 from tests.bench.table import render
 from turnkeeper.cli.commands.run import raise_open_file_limit
@@ -15,6 +15,7 @@ from turnkeeper.cli.commands.run import raise_open_file_limit
 BENCHMARKS = {
     "throughput": throughput.throughput,
     "latency": throughput.latency,
+    "cost": cost.cost,
     "steps": steps.steps,
     "bot": bot.bot,
     "takeover": recovery.takeover,
@@ -42,7 +43,7 @@ def read_options():
         "--only",
         action="append",
         choices=throughput.CONTENDERS,
-        help="run just this contender, or store; repeatable. The release runs only when named",
+        help="run just this contender, or store; repeatable",
     )
     add(
         "--profile",
@@ -56,8 +57,7 @@ def read_options():
         parser.error(f"no benchmark is named {', '.join(unknown)}")
     if options.profile and (options.names != ["throughput"] or len(options.only or ()) != 1):
         parser.error("--profile goes with `throughput` and one --only")
-    usual = [name for name in throughput.CONTENDERS if name not in throughput.RELEASED]
-    options.contenders = options.only or usual
+    options.contenders = options.only or list(throughput.CONTENDERS)
     options.stores = [store for store in STORES if store in options.contenders]
     options.rounds = 1 if options.profile else options.rounds or (1 if options.quick else 9)
     options.seconds = options.seconds or (1.5 if options.quick else 3)

@@ -10,6 +10,7 @@ from tests.bench.rig.sites import STORES, new_site
 from tests.bench.rig.world import chats
 from tests.bench.table import Row
 from tests.e2e.harness import EmbeddedGateway
+from tests.upgrade.release import THIS_TREE, released_tree
 from turnkeeper.config.tables import Recovery
 
 _TURNS_MOVED = 100
@@ -25,15 +26,15 @@ async def _open_turns(site, gateway, count, prefix="c"):
     return answers
 
 
-async def _seconds_to_move(number, **recovery):
+async def _seconds_to_move(number, tree=THIS_TREE, **recovery):
     """From a signal to one replica, until the last of its turns is running on another."""
     async with (
         new_site("redis") as site,
-        site.gateway("first", recovery=recovery) as first,
-        site.gateway("second", recovery=recovery),
+        site.gateway("first", tree, recovery=recovery) as first,
+        site.gateway("second", tree, recovery=recovery),
     ):
         # Whoever accepts a message runs it, and by then each has renewed and seen the other.
-        await asyncio.sleep(1.1)
+        await asyncio.sleep(2.1)
         await _open_turns(site, first, _TURNS_MOVED)
         signalled = time.perf_counter()
         first.send_signal(number)
@@ -41,11 +42,11 @@ async def _seconds_to_move(number, **recovery):
 
 
 async def takeover(options):
-    lease = 2 if options.quick else Recovery().lease
-    times = [await _seconds_to_move(signal.SIGKILL, lease=lease) for _ in range(options.rounds)]
+    times = [await _seconds_to_move(signal.SIGKILL) for _ in range(options.rounds)]
+    released = await _seconds_to_move(signal.SIGKILL, released_tree())
     measure = f"SIGKILL, to {_TURNS_MOVED} turns running on another replica"
-    others = f"lease {lease:g} s; slowest round {max(times):.2f} s"
-    yield Row(measure, median(times), "{:.2f} s", others, at_most=lease + 2)
+    others = f"slowest round {max(times):.2f} s; the release {released:.2f} s"
+    yield Row(measure, median(times), "{:.2f} s", others, at_most=1)
 
 
 async def drain(options):
@@ -78,23 +79,29 @@ async def restart(options):
         yield Row(measure, median(times), "{:.2f} s", f"slowest {max(times):.2f} s", at_most=1.5)
 
 
+async def _resume_many(store, tree, turns):
+    """The seconds that it takes, and the most memory before or after, in MB."""
+    limit = {"max_concurrent": turns}
+    async with (
+        new_site(store) as site,
+        site.gateway(tree=tree, turns=limit, agents={"default": limit}) as gateway,
+    ):
+        answers = await _open_turns(site, gateway, turns)
+        await asyncio.sleep(1)  # Until every mark is written out.
+        before = gateway.rss
+        return await _seconds_to_resume(site, gateway, answers), max(before, gateway.rss) / 1e6
+
+
 async def in_flight(options):
     """One round, since the figures are long and steady."""
     turns = 10_000 // options.shrink
-    limit = {"max_concurrent": turns}
     for store in options.stores:
-        async with (
-            new_site(store) as site,
-            site.gateway(turns=limit, agents={"default": limit}) as gateway,
-        ):
-            answers = await _open_turns(site, gateway, turns)
-            before = gateway.rss / 1e6
-            seconds = await _seconds_to_resume(site, gateway, answers)
-            after = gateway.rss / 1e6
+        seconds, size = await _resume_many(store, THIS_TREE, turns)
+        took, had = await _resume_many(store, released_tree(), turns)
         title = f"{turns:,} turns in flight, {STORES[store]}"
-        both = f"{before:.0f} MB before the restart, {after:.0f} MB after"
-        yield Row(f"{title}: RSS", max(before, after), "{:.0f} MB", both, at_most=400)
-        yield Row(f"{title}: exec to all resumed", seconds, "{:.1f} s", at_most=15)
+        yield Row(f"{title}: RSS", size, "{:.0f} MB", f"the release {had:.0f} MB", at_most=400)
+        measure = f"{title}: exec to all resumed"
+        yield Row(measure, seconds, "{:.1f} s", f"the release {took:.1f} s", at_most=took / 2)
 
 
 class _Counting:

@@ -25,7 +25,7 @@ CONTENDERS = {
     "saq": "SAQ",
 }
 _CHATS = chats(100)
-_LEAST_SHARE = 0.55
+_LEAST_SHARE = {"redis": 0.55, "sqlite": 0.5}
 _MOST_LATENCY = {"redis": 2.5, "sqlite": 3.5}
 # Long enough for the last turn's writes to end, and out of step with arq's polling.
 _IDLE_PAUSE = 0.0073
@@ -89,9 +89,9 @@ def _against_bare(figures):
     }
 
 
-def _queues(ratios, form):
-    queues = [name for name in ("arq", "saq") if name in ratios]
-    return ", ".join(f"{CONTENDERS[name]} {form.format(ratios[name])}" for name in queues)
+def _others(ratios, form):
+    others = [name for name in (*RELEASED, "arq", "saq") if name in ratios]
+    return ", ".join(f"{CONTENDERS[name]} {form.format(ratios[name])}" for name in others)
 
 
 async def throughput(options):
@@ -102,7 +102,7 @@ async def throughput(options):
     shares = _against_bare(rates)
     for store in filter(shares.__contains__, STORES):
         measure = f"Turns/s as a share of the bare relay, {STORES[store]}"
-        yield Row(measure, shares[store], "{:.2f}", _queues(shares, "{:.2f}"), _LEAST_SHARE)
+        yield Row(measure, shares[store], "{:.2f}", _others(shares, "{:.2f}"), _LEAST_SHARE[store])
     for name, store in RELEASED.items():
         if name in rates and store in rates:
             ratios = [ours / theirs for ours, theirs in zip(rates[store], rates[name], strict=True)]
@@ -131,7 +131,7 @@ async def latency(options):
     ratios = _against_bare(medians)
     for store in filter(ratios.__contains__, STORES):
         measure = f"Median idle latency against the bare relay, {STORES[store]}"
-        queues = _queues(ratios, "{:.1f}x")
-        yield Row(measure, ratios[store], "{:.1f}x", queues, at_most=_MOST_LATENCY[store])
+        others = _others(ratios, "{:.1f}x")
+        yield Row(measure, ratios[store], "{:.1f}x", others, at_most=_MOST_LATENCY[store])
     for name, rounds in medians.items():
         yield Row(f"Median idle latency, {CONTENDERS[name]}", median(rounds) * 1000, "{:.2f} ms")

@@ -5,6 +5,8 @@ import itertools
 import time
 from contextlib import AsyncExitStack, closing
 
+from msgspec.json import encode
+
 from tests.bench.rig.wire import Client, Server
 from tests.e2e.harness import SECRET, WEBHOOK
 
@@ -24,6 +26,9 @@ class World:
         self._unanswered = {}
         self._held = None
         self._wanted = None
+        self.texts = None
+        """In place of the one question and the one answer."""
+        self.agent_takes = 0
 
     async def __aenter__(self):
         self._servers = AsyncExitStack()
@@ -47,14 +52,18 @@ class World:
 
     def _on_call(self, call, caller):
         if self._held is None:
-            caller.respond(200, _ANSWER_BODY)
+            body = encode({"text": next(self.texts)}) if self.texts else _ANSWER_BODY
+            if self.agent_takes:
+                asyncio.get_running_loop().call_later(self.agent_takes, caller.respond, 200, body)
+            else:
+                caller.respond(200, body)
             return
         self._held[call["turn_id"]] = caller
         self._check_held()
 
     def _on_reply(self, reply, caller):
         caller.respond(200)
-        if reply["kind"] == "answer" and reply["text"] == ANSWER:
+        if reply["kind"] == "answer" and (self.texts or reply["text"] == ANSWER):
             answered = self._unanswered.pop(reply["reply_to"], None)
             if answered and not answered.done():
                 answered.set_result(time.perf_counter())
@@ -84,7 +93,8 @@ class World:
         """Once the message is acknowledged, returns a future of the time of its answer."""
         message_id = f"m{next(self._numbers)}"
         self._unanswered[message_id] = answered = asyncio.get_running_loop().create_future()
-        status = await client.post({"id": message_id, "chat": chat, "user": chat, "text": QUESTION})
+        text = next(self.texts) if self.texts else QUESTION
+        status = await client.post({"id": message_id, "chat": chat, "user": chat, "text": text})
         assert status == 202, f"a message was refused with HTTP {status}"
         return answered
 
