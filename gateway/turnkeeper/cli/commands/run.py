@@ -137,7 +137,7 @@ def _new_loop() -> asyncio.AbstractEventLoop:
 def calm_the_collector() -> None:
     """By default it would go through every open turn, and all that was imported, far too often."""
     gc.freeze()
-    gc.set_threshold(20_000, 100, 2)
+    gc.set_threshold(20_000)
 
 
 def raise_open_file_limit() -> None:
