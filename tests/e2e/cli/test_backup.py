@@ -25,7 +25,7 @@ FILE = {"name": "a.bin", "media_type": "x/y", "data": b64encode(b"\x00\xff").dec
 QUIET = {"announce": False}
 
 
-@pytest.fixture(params=["sqlite to redis", "redis to sqlite"])
+@pytest.fixture(params=["sqlite to redis", pytest.param("redis to sqlite", marks=pytest.mark.slow)])
 def move(request, shared_redis):
     """The settings of the old store, and of the new one."""
     redis = {"store": shared_redis.url, "namespace": secrets.token_hex(6)}

@@ -26,6 +26,7 @@ async def acquainted(*gateways):
         await gateway.health(lambda report: report["peers"] == len(gateways) - 1)
 
 
+@pytest.mark.slow
 async def test_a_turn_that_outlives_many_leases_is_taken_by_nobody(embed):
     attempts = []
 

@@ -80,6 +80,7 @@ async def test_a_replica_that_was_only_cut_off_costs_its_turn_no_attempt(run, ag
         await away.kill()
 
 
+@pytest.mark.slow
 async def test_with_the_releases_acl_the_lease_does_it_and_doctor_says_so(
     run,
     agent,

@@ -216,6 +216,7 @@ async def is_importing(folder):
     await eventually(probe, "the import")
 
 
+@pytest.mark.slow
 async def test_a_signal_during_start_up_is_acted_on_after_it(tmp_path, settings):
     (tmp_path / "slow.py").write_text(SLOW_IMPORT)
     gateway = GatewayProcess(tmp_path, merged(settings, {"agents": python("slow:answer")}))
@@ -230,6 +231,7 @@ async def test_a_signal_during_start_up_is_acted_on_after_it(tmp_path, settings)
         await gateway.close()
 
 
+@pytest.mark.slow
 async def test_a_slow_import_holds_up_no_turn_and_signals_meanwhile_make_one_more_reload(
     run, tmp_path
 ):
@@ -264,6 +266,7 @@ async def test_a_signal_during_the_drain_does_nothing(run, agent):
     assert "reloaded" not in gateway.output
 
 
+@pytest.mark.slow
 async def test_a_host_lives_through_the_signal_and_says_that_it_does_not_reload(gateways):
     host = await gateways(HostProcess, {}, "host")
     host.send_signal(signal.SIGHUP)
@@ -301,6 +304,7 @@ async def on_a_terminal(gateways):
 
 
 @pytest.mark.parametrize("kind", [GatewayProcess, HostProcess])
+@pytest.mark.slow
 async def test_closing_its_terminal_stops_it(on_a_terminal, kind):
     process, window = await on_a_terminal(kind)
     if kind is GatewayProcess:
@@ -312,6 +316,7 @@ async def test_closing_its_terminal_stops_it(on_a_terminal, kind):
     assert process.logs[-1]["event"] == "stopped"
 
 
+@pytest.mark.slow
 async def test_under_nohup_it_outlives_its_terminal(on_a_terminal):
     gateway, window = await on_a_terminal(GatewayProcess, "SIG_IGN")
     window.close()

@@ -71,6 +71,7 @@ async def test_a_turn_that_is_killed_midway_is_one_trace(collector, run, agent):
     assert_one_trace_with_a_cut(collector, agent)
 
 
+@pytest.mark.slow
 async def test_a_turn_that_another_replica_finishes_is_one_trace(collector, run, agent, own_redis):
     fleet = {"env": collector.env, "store": own_redis.url, "recovery": {"lease": 3}}
     first = await run("a", **fleet)
@@ -111,6 +112,7 @@ async def with_function(run, tmp_path, source, env):
     return await run(env=env, agents={"default": table})
 
 
+@pytest.mark.slow
 async def test_a_programs_own_provider_stays_and_gets_the_spans(collector, run, tmp_path):
     gateway = await with_function(run, tmp_path, WITH_OWN_PROVIDER, collector.env)
     assert await gateway.ask("m1") == ("answered", ["True"])
