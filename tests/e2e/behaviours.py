@@ -3,12 +3,16 @@
 from tests.fakes.http_agent import reply
 from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
-__all__ = ["NOTICES", "held", "held_at_first", "python", "reply"]
+__all__ = ["NOTICES", "held", "held_at_first", "python", "refuse", "reply"]
 
 
 def python(target, **settings):
     """The `agents` setting that puts a python agent in the fake's place."""
     return {"default": {"type": "python", "target": target, "url": None, **settings}}
+
+
+async def refuse(call):
+    await call.status(400)
 
 
 async def held(call):

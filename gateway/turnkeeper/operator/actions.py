@@ -124,9 +124,10 @@ class Operator:
             return "stop", is_new
         if closing.outcome not in RETRIABLE:
             raise BadInput(f"it has ended already, as {closing.outcome}", 409)
-        seen = await Seen.of(self._context.store, message.route.key)
-        if was_dismissed(entries) and key not in seen.retried:
-            return "dismiss", False
+        if was_dismissed(entries):
+            seen = await Seen.of(self._context.store, message.route.key)
+            if key not in seen.retried:
+                return "dismiss", False
         turn = await self._turn_of(message, closing)
         _, is_new = await self._submit(replace(errand, errand=Errand.DISMISS, carried=turn))
         return "dismiss", is_new

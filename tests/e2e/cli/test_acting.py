@@ -5,11 +5,7 @@ from base64 import b64decode
 
 import pytest
 
-from tests.e2e.behaviours import reply
-
-
-async def refuse(call):
-    await call.status(400)
+from tests.e2e.behaviours import refuse, reply
 
 
 async def test_retry_beside_a_running_gateway_runs_the_turn_again(

@@ -2,12 +2,8 @@
 
 import pytest
 
-from tests.e2e.behaviours import NOTICES, held, reply
+from tests.e2e.behaviours import NOTICES, held, refuse, reply
 from turnkeeper.operator import chats
-
-
-async def refuse(call):
-    await call.status(400)
 
 
 @pytest.fixture

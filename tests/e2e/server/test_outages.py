@@ -5,12 +5,8 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.behaviours import NOTICES, held, reply
+from tests.e2e.behaviours import NOTICES, held, refuse, reply
 from turnkeeper.operator import unanswered
-
-
-async def refuse(call):
-    await call.status(400)
 
 
 @pytest.fixture(autouse=True)

@@ -9,13 +9,8 @@ from tests.fakes.redis.server import RedisServer
 
 
 @pytest.fixture
-def program():
-    return "redis-server"
-
-
-@pytest.fixture
-def server(tmp_path, program):
-    with RedisServer(tmp_path / "redis", "--appendfsync", "always", program=program) as running:
+def server(tmp_path):
+    with RedisServer(tmp_path / "redis", "--appendfsync", "always") as running:
         yield running
 
 
