@@ -13,6 +13,7 @@ from turnkeeper_adapters.kit.fields import (
     utf16_length,
     utf16_prefix,
 )
+from turnkeeper_adapters.kit.oauth import AccessTokens
 from turnkeeper_adapters.kit.polling import IDLE_CYCLE, poll, poll_deadline
 from turnkeeper_adapters.kit.rest import (
     CALL_DEADLINE,
@@ -38,6 +39,7 @@ __all__ = [
     "IDLE_CYCLE",
     "MB",
     "TRANSFER_DEADLINE",
+    "AccessTokens",
     "CatchUp",
     "Interrupted",
     "Json",
