@@ -1,15 +1,18 @@
 """How a command reaches a gateway's data, whether or not that gateway is running."""
 
+import asyncio
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, redirect_stdout
 from pathlib import Path
+from typing import TypeVar
 
 from turnkeeper.app import store_for
 from turnkeeper.assembly import assemble
 from turnkeeper.cli.setup import Flags, chosen_file, resolve
 from turnkeeper.cli.terminal import Failure
 from turnkeeper.config import Config, ConfigError
+from turnkeeper.config.errors import nearest
 from turnkeeper.config.source import environment, expand, read_toml
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.state_dir import StateDir
@@ -20,7 +23,10 @@ from turnkeeper.operator.reports import MessageReport
 from turnkeeper.operator.site import Site
 from turnkeeper.outbound import Clients
 from turnkeeper.ports.store import Store
+from turnkeeper.ports.web import BadInput
 from turnkeeper.redaction import Redactor
+
+T = TypeVar("T")
 
 _STAND_INS = {"agents": {"echo": {}}, "adapters": {"webhook": {"secret": "unused"}}}
 
@@ -42,6 +48,11 @@ def find_site(file: Path | None, store: str | None, port: int | None = None) -> 
         raise ConfigError(*error.problems, source=source) from None
     config = Config.from_dict(data | _STAND_INS, folder=folder, source=source)
     return Site(config, tuple(adapters) if isinstance(adapters, dict) else ())
+
+
+def require_adapter(site: Site, name: str | None) -> None:
+    if name and site.adapters and name not in site.adapters:
+        raise Failure(f"there is no such adapter; {nearest(name, site.adapters)}")
 
 
 def require_store(site: Site) -> None:
@@ -91,3 +102,18 @@ async def acting(file: Path | None, store: str | None) -> AsyncIterator[Operator
     async with idle_engine(resolve(Flags(config=file, store=store), starts_nothing=True)) as engine:
         await engine.context.store.open()
         yield Operator(engine)
+
+
+def act(
+    file: Path | None, store: str | None, action: Callable[[Operator], Awaitable[T]], what: str = ""
+) -> T:
+    """One action of the operator's. If it is refused, the error says that it cannot do `what`."""
+
+    async def run() -> T:
+        async with acting(file, store) as operator:
+            try:
+                return await action(operator)
+            except BadInput as error:
+                raise Failure(f"cannot {what}: {error.reason}" if what else error.reason) from None
+
+    return asyncio.run(run())

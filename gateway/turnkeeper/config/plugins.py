@@ -15,6 +15,9 @@ from turnkeeper.ports.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 
+_EXTRAS = ("email", "teams")
+"""Types whose libraries come with an extra of the same name."""
+_EXTRA_FIX = '; in Turnkeeper\'s clone, run: pip install ".[{}]"'
 _LATER_KEYS = {
     "greeting": None,
     "commands": AdapterSettings.model_fields["commands"].default,
@@ -62,7 +65,8 @@ def plugins(section: str, tables: Mapping[str, Mapping[str, Any]]) -> dict[str, 
             try:
                 factory = known[kind].load()
             except ImportError as error:
-                raise ConfigError(f"{place}.type: {kind} cannot be loaded: {error}") from None
+                fix = _EXTRA_FIX.format(kind) if kind in _EXTRAS else ""
+                raise ConfigError(f"{place}.type: {kind} cannot be loaded: {error}{fix}") from None
         else:
             fault = "unknown type" if "type" in table else "this key is required"
             raise ConfigError(f"{place}.type: {fault}; {nearest(str(kind), known)}")

@@ -18,7 +18,7 @@ from turnkeeper.engine.replica.seats import Extra, Lane, Seats, lane_of, waiting
 from turnkeeper.engine.replica.sieve import Sieve
 from turnkeeper.engine.replica.tasks import persistently, wait_for_event
 from turnkeeper.engine.session.runner import Runner
-from turnkeeper.ports.store import Accepted, Claim, Commit, Fenced, StoreUnavailable
+from turnkeeper.ports.store import Accepted, Claim, Fenced, StoreUnavailable, untouched
 
 _SCAN_INTERVAL = 1
 _SHORTEST_INTERVAL = 0.01
@@ -126,8 +126,8 @@ class Scheduler:
         if self._sieve.is_sifting and self._context.replica.peers and not is_new:
             slots = min(slots, self._agents[lane.agent].gate.limit)  # Leave the rest to others.
         usual = slots + _SPARE_ROOM
-        is_promised = claim.history is not None
-        if self._load(lane) >= usual and claim.session not in self._runners and not is_promised:
+        is_seated = claim.took_if_idle or claim.session in self._runners
+        if self._load(lane) >= usual and not is_seated:
             sender = waiting_sender(claim)
             if sender is None:
                 fits = is_new or self._load(lane) < 2 * usual + _SPARE_ROOM
@@ -139,22 +139,12 @@ class Scheduler:
         return True
 
     async def _put_back(self, claim: Claim, due_at: float) -> None:
-        """Untouched, so that it is as if it had never been claimed."""
-        commit = Commit(
-            session=claim.session,
-            token=claim.token,
-            revision=claim.revision,
-            seen=claim.seen,
-            release=True,
-            due_at=due_at,
-        )
+        commit = untouched(claim.session, claim.token, claim.revision, claim.seen, due_at)
         with suppress(Fenced):
             if not (await persistently(self._context.store.commit, commit)).released:
                 # Mail has come since, and may be a command.
-                claim, route = (
-                    replace(claim, revision=claim.revision + 1),
-                    Route.from_key(claim.session),
-                )
+                claim = replace(claim, revision=claim.revision + 1)
+                route = Route.from_key(claim.session)
                 if route.adapter in self._channels:  # Or else it is picked up as an orphan.
                     self._adopt(claim, self._lane(route), None, is_new=False)
 
@@ -183,9 +173,7 @@ class Scheduler:
             may_pass_on=is_new,
             waited=0 if since is None else steady() - since,
         )
-        task = context.tasks.start(
-            runner.run(claim, is_first=is_again or claim.history is not None)
-        )
+        task = context.tasks.start(runner.run(claim, is_first=is_again or claim.took_if_idle))
         self._runners[claim.session] = (runner, task)
         self._seats.take(lane, extra)
         task.add_done_callback(lambda _: self._forget(claim.session, runner, lane, extra))

@@ -15,6 +15,7 @@ from turnkeeper.engine.channels import AgentLine
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.state_dir import StateDir
 from turnkeeper.engine.replica.tasks import error_fields
+from turnkeeper.operator.health import STORE_FIXES
 from turnkeeper.operator.site import NoHealth, Site
 from turnkeeper.operator.stranded import stranded
 from turnkeeper.ports.agent import AgentError, AgentInterrupted, AgentSettings, AgentUnavailable
@@ -103,10 +104,8 @@ async def _store(site: Site, store: Store) -> list[Finding]:
     except SetupError as error:
         return [_failed("store", f"{site.store_name} cannot be used", error.mend)]
     except StoreUnavailable as error:
-        fix = "Check that the file is whole, and that this user can write it."
-        if site.config.store:
-            fix = "Check that Redis is running and takes writes, and the URL in store."
-        return [_failed("store", f"{site.store_name}: {error}", error.fix or fix)]
+        fix = error.fix or STORE_FIXES[store.kind]
+        return [_failed("store", f"{site.store_name}: {error}", fix)]
     if not durability.findings:
         return [_ok("store", f"{site.store_name}, {durability.level}"), *left_behind]
     findings = [_ok("store", site.store_name)]

@@ -19,9 +19,11 @@ from turnkeeper.ports.store import StoreUnavailable, Tally
 _DEADLINE = 2
 _LONGEST_DELIVERY = 900
 _LABELS = [label.value for label in Label]
-_FIXES = {
+STORE_FIXES = {
     "sqlite": "Check that the disk has room, and that this user can write the file in state_dir.",
     "redis": "Check that Redis is running and takes writes, and the URL in store.",
+}
+_FIXES = {
     "adapter": "Check the platform, and the settings under [adapters.{}], which `turnkeeper doctor`"
     " tries.",
     "agent": "Check the agent, and the settings under [agents.{}]. `turnkeeper why` shows what it"
@@ -111,7 +113,7 @@ def _agent_problem(name: str, line: AgentLine) -> Problem | None:
 def _failing(engine: Engine, store: dict[str, Any], adapters: dict[str, Any]) -> Iterator[Problem]:
     replica = engine.context.replica
     if store["cause"]:
-        fix = engine.context.redact(replica.store_fix) or _FIXES.get(store["kind"], "")
+        fix = engine.context.redact(replica.store_fix) or STORE_FIXES.get(store["kind"], "")
         since = replica.watch.failing_since if replica.watch.failure else None
         yield Problem("store", "store", store["cause"], fix, since)
     for name, part in adapters.items():

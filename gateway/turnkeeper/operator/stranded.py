@@ -7,8 +7,8 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from turnkeeper.config import Config
-from turnkeeper.core.record.ids import make_key
-from turnkeeper.core.record.timeline import Label
+from turnkeeper.core.record.ids import chat_of, make_key
+from turnkeeper.core.record.timeline import OPEN
 from turnkeeper.engine.context import Context
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.problems import Problem
@@ -16,7 +16,6 @@ from turnkeeper.engine.replica.tasks import wait_for_event
 from turnkeeper.ports.store import Store, StoreUnavailable
 from turnkeeper.store import database_path, labelled_in_files
 
-_OPEN = (Label.QUEUED.value, Label.IN_FLIGHT.value, Label.DELIVERING.value)
 # Stranded messages soon become the oldest, which are read first.
 _MOST_READ = 5000
 _INTERVAL = 15
@@ -35,7 +34,7 @@ async def stranded(
     ours = adapters or config.adapters
     problems = await _of_other_adapters(ours, store, replica) if store else []
     in_use = None if config.store else database_path(config.state_dir, config.namespace)
-    files = await asyncio.to_thread(labelled_in_files, config.state_dir, _OPEN, in_use)
+    files = await asyncio.to_thread(labelled_in_files, config.state_dir, OPEN, in_use)
     for path, count in files.items():
         cause = f"{count} open in {path}, which this config does not use"
         fix = (
@@ -49,8 +48,8 @@ async def stranded(
 async def _of_other_adapters(
     ours: Collection[str], store: Store, replica: str | None
 ) -> list[Problem]:
-    pages = [await store.keys(label, _MOST_READ) for label in _OPEN]
-    counts = Counter(unquote(key.partition("/")[0]) for page in pages for key in page)
+    pages = [await store.keys(label.value, _MOST_READ) for label in OPEN]
+    counts = Counter(chat_of(key)[0] for page in pages for key in page)
     others = counts.keys() - set(ours)
     for peer in set(await store.replicas()) - {replica} if others else ():
         served = await store.get_state(_SERVED, peer)

@@ -22,6 +22,6 @@ class Checks(Protocol):
     async def check(self) -> str:
         """For `turnkeeper doctor`: try the credentials or the handshake, and say what answered.
 
-        It changes nothing, uses no store, and may run beside a live gateway. No `open` comes before
-        it, but `close` follows. It raises a platform's or agent's error, whose reason has the fix.
+        It changes nothing, and may run beside a live gateway. No `open` comes before it, but
+        `close` follows. It raises a platform's or agent's error, whose reason has the fix.
         """

@@ -116,7 +116,11 @@ class Claim(Struct, frozen=True, kw_only=True):
     doubted_until: float = 0.0
     """An owner's lease was ended early, by `look_around`. It would have lasted until then."""
     history: tuple[bytes, ...] | None = None
-    """Not None exactly if this claim's accept took an item's `if_idle`."""
+    """As many entries as an item's `if_idle` asked for."""
+
+    @property
+    def took_if_idle(self) -> bool:
+        return self.history is not None
 
 
 class Acceptance(StrEnum):
@@ -230,6 +234,13 @@ class Commit(Struct, frozen=True, kw_only=True):
     With None it is idle: only mail wakes it, and it expires after the retention. One that still
     has mail in its inbox is due at once instead.
     """
+
+
+def untouched(session: str, token: str, revision: int, seen: int, due_at: float) -> Commit:
+    """Gives a session back as if it had never been claimed."""
+    return Commit(
+        session=session, token=token, revision=revision, seen=seen, release=True, due_at=due_at
+    )
 
 
 class Committed(Struct, frozen=True):

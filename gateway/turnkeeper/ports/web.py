@@ -1,5 +1,6 @@
 """Reading HTTP within limits, and classifying its failures, for adapters on either side."""
 
+import codecs
 import hmac
 import json
 import math
@@ -32,6 +33,8 @@ _BODY_DEADLINE = 120
 _ENCODER = msgspec.json.Encoder()
 _CONTAINERS = (dict, list)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+codecs.lookup("utf-16")  # For `well_formed`. Left to its first use, it needs a free descriptor.
 
 
 class BadInput(Exception):

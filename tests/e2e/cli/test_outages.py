@@ -69,7 +69,7 @@ async def test_more_retries_than_a_chats_queue_takes_wait_for_room(
         (["m1", "--all"], "either an ID or --all"),
         (["m1", "--since", "1h"], "go with --all"),
         (["--all", "--since", "yesterday"], "write a duration"),
-        (["--all", "--adapter", "apy"], "choose from api"),
+        (["--all", "--adapter", "apy"], 'did you mean "api"'),
     ],
 )
 async def test_retry_says_what_is_wrong_with_its_arguments(turnkeeper, start, words, error):

@@ -1,9 +1,7 @@
 """`turnkeeper forget`: erase what the gateway holds about a chat."""
 
-import asyncio
-
 from turnkeeper.cli import display
-from turnkeeper.cli.access import acting, find_site, require_store
+from turnkeeper.cli.access import act, find_site, require_store
 from turnkeeper.cli.setup import ConfigOption, StoreOption
 from turnkeeper.cli.terminal import (
     AdapterArgument,
@@ -28,12 +26,7 @@ def forget(
     require_store(find_site(config, store))
     if not yes and not confirmed(f"Erase chat {chat} on {adapter}, for good?"):
         raise Failure("nothing was erased; --yes skips the question")
-
-    async def erase() -> int:
-        async with acting(config, store) as operator:
-            return await operator.forget(adapter, chat)
-
-    erased = asyncio.run(erase())
+    erased = act(config, store, lambda operator: operator.forget(adapter, chat))
     if as_json:
         print_json({"messages": erased})
     elif erased:

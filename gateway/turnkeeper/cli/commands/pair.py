@@ -7,11 +7,10 @@ from typing import Annotated
 import typer
 
 from turnkeeper.cli import display
-from turnkeeper.cli.access import find_site, opened
+from turnkeeper.cli.access import find_site, opened, require_adapter
 from turnkeeper.cli.display import QUIET, styled
 from turnkeeper.cli.setup import PLATFORMS, ConfigOption, StoreOption
 from turnkeeper.cli.terminal import Failure, JsonOption, identifier, print_json
-from turnkeeper.config.errors import nearest
 from turnkeeper.engine import pairing
 from turnkeeper.operator.site import Site
 
@@ -35,8 +34,7 @@ def pair(
     if code and revoke:
         raise typer.BadParameter("give a code or --revoke, not both")
     site = find_site(config, store)
-    if adapter and site.adapters and adapter not in site.adapters:
-        raise Failure(f"there is no such adapter; {nearest(adapter, site.adapters)}")
+    require_adapter(site, adapter)
     adapters = [adapter] if adapter else site.adapters or PLATFORMS
     if code:
         adapter, user = asyncio.run(_approve(site, adapters, code))

@@ -11,7 +11,7 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from turnkeeper.cli import display
-from turnkeeper.cli.access import acting, find_site, opened
+from turnkeeper.cli.access import act, acting, find_site, opened, require_adapter
 from turnkeeper.cli.choosing import only_match
 from turnkeeper.cli.setup import ConfigOption, StoreOption
 from turnkeeper.cli.terminal import (
@@ -29,7 +29,6 @@ from turnkeeper.operator.site import Site
 from turnkeeper.operator.unanswered import Place, Retried, Selection
 from turnkeeper.ports.settings import Duration
 from turnkeeper.ports.store import Store
-from turnkeeper.ports.web import BadInput
 
 _ROOM_POLL = 0.5
 _ROOM_PATIENCE = 120
@@ -73,8 +72,7 @@ def retry(
         _retry_one(query, as_json, config, store)
         return
     site = find_site(config, store)
-    if adapter and site.adapters and adapter not in site.adapters:
-        raise Failure(f"there is no such adapter; choose from {', '.join(site.adapters)}")
+    require_adapter(site, adapter)
     start = Place(0 if since is None else max(time.time() - since, 0))
     wanted, count = asyncio.run(_select(site, Selection(start, adapter=adapter)))
     done = Retried()
@@ -93,15 +91,7 @@ def retry(
 def _retry_one(query: str, as_json: bool, config: Path | None, store: str | None) -> None:
     fits = "is parked, failed or undeliverable"
     report = only_match(find_site(config, store), query, lambda it: it.can_retry, fits, as_json)
-
-    async def submit() -> tuple[str, bool]:
-        async with acting(config, store) as operator:
-            try:
-                return await operator.retry(report.key)
-            except BadInput as error:
-                raise Failure(f"cannot retry {report.key}: {error.reason}") from None
-
-    _, is_new = asyncio.run(submit())
+    _, is_new = act(config, store, lambda it: it.retry(report.key), f"retry {report.key}")
     if as_json:
         print_json({"status": "accepted" if is_new else "duplicate", "key": report.key})
         return

@@ -1,6 +1,5 @@
 """`turnkeeper send`: a message to a chat, delivered as durably as an answer."""
 
-import asyncio
 import mimetypes
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated
 import typer
 
 from turnkeeper.cli import display
-from turnkeeper.cli.access import acting, find_site, require_store
+from turnkeeper.cli.access import act, find_site, require_store
 from turnkeeper.cli.setup import ConfigOption, StoreOption
 from turnkeeper.cli.terminal import (
     AdapterArgument,
@@ -56,14 +55,8 @@ def send(
         require_store(site)
     text = _standard_input(site.config.limits) if text == "-" else text
     files = [_attachment(path, site.config.limits) for path in file or ()]
-
-    async def submit() -> tuple[str, bool]:
-        async with acting(config, store) as operator:
-            return await operator.send(
-                Route(adapter, chat, thread), key or fresh_key(), text, files
-            )
-
-    stored, is_new = asyncio.run(submit())
+    route, key = Route(adapter, chat, thread), key or fresh_key()
+    stored, is_new = act(config, store, lambda operator: operator.send(route, key, text, files))
     if as_json:
         print_json({"status": "accepted" if is_new else "duplicate", "key": stored})
         return

@@ -1,16 +1,14 @@
 """`turnkeeper stop`: end one open turn, or dismiss an unanswered one."""
 
-import asyncio
 from typing import Annotated
 
 import typer
 
 from turnkeeper.cli import display
-from turnkeeper.cli.access import acting, find_site
+from turnkeeper.cli.access import act, find_site
 from turnkeeper.cli.choosing import only_match
 from turnkeeper.cli.setup import ConfigOption, StoreOption
-from turnkeeper.cli.terminal import Failure, JsonOption, identifier, print_json
-from turnkeeper.ports.web import BadInput
+from turnkeeper.cli.terminal import JsonOption, identifier, print_json
 
 
 def stop(
@@ -27,15 +25,7 @@ def stop(
     """End an open turn and tell its sender, or dismiss an unanswered one."""
     site = find_site(config, store)
     key = only_match(site, query, lambda it: it.can_stop, "is open or unanswered", as_json).key
-
-    async def submit() -> tuple[str, bool]:
-        async with acting(config, store) as operator:
-            try:
-                return await operator.stop(key)
-            except BadInput as error:
-                raise Failure(f"cannot stop {key}: {error.reason}") from None
-
-    action, is_new = asyncio.run(submit())
+    action, is_new = act(config, store, lambda operator: operator.stop(key), f"stop {key}")
     if as_json:
         print_json({"status": "accepted" if is_new else "duplicate", "key": key, "action": action})
         return

@@ -1,7 +1,5 @@
 """Gathering an agent's events into an answer, within the limits."""
 
-import codecs
-
 from turnkeeper.core.policy import Policy
 from turnkeeper.core.record.files import File
 from turnkeeper.core.record.replies import Choice
@@ -27,8 +25,6 @@ _MOST_TOOLS = 50
 _LONGEST_TITLE = 200
 _MOST_BUTTONS = 50
 _LONGEST_VALUE = 1000
-
-codecs.lookup("utf-16")  # For `well_formed`. Left to its first use, it needs a free descriptor.
 
 
 def clipped(name: str) -> str:

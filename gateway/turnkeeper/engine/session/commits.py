@@ -38,6 +38,7 @@ from turnkeeper.ports.store import (
     StepRecord,
     StoreUnavailable,
     Update,
+    untouched,
 )
 
 # Long enough for a caller to fetch a reply again.
@@ -235,14 +236,7 @@ class Ledger:
         due_at = self._context.replica.clock.now() + _NEWER_FORMAT_DELAY
         released = False
         while not released:
-            commit = Commit(
-                session=self._key,
-                token=self._token,
-                revision=self._revision,
-                seen=self._seen,
-                release=True,
-                due_at=due_at,
-            )
+            commit = untouched(self._key, self._token, self._revision, self._seen, due_at)
             released = await self._write(commit)
 
     async def _write(self, commit: Commit) -> bool:
