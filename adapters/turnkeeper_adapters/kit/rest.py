@@ -42,6 +42,7 @@ class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
+    setting: str = "base_url"
 
     def json(self) -> Any:
         """The body's value, or None if it is not JSON."""
@@ -64,16 +65,20 @@ class Response(NamedTuple):
             return Rejected(f"the request is too large for {name} (413)")
         if status >= 500:
             return Unconfirmed(f"{name} is not available ({status})", responded=True)
-        reason = f"the answer ({status}) is not {name}'s; check base_url and any proxy"
+        reason = f"the answer ({status}) is not {name}'s; check {self.setting} and any proxy"
         return Unconfirmed(reason, responded=True) if status < 300 else TryLater(reason)
 
 
 class Rest:
-    """Every failure is a `PlatformError`, with no URL or header in its text or in its chain."""
+    """Every failure is a `PlatformError`, with no URL or header in its text or in its chain.
 
-    def __init__(self, host: ChatHost, platform: str) -> None:
+    `setting` is what to check when the platform is not at its address.
+    """
+
+    def __init__(self, host: ChatHost, platform: str, setting: str = "base_url") -> None:
         self._host = host
         self._platform = platform
+        self._setting = setting
 
     async def request(
         self,
@@ -88,7 +93,7 @@ class Rest:
 
         When a connection drops, aiohttp itself repeats a GET, PUT or DELETE, but never a POST.
         """
-        name = self._platform
+        name, setting = self._platform, self._setting
         failure: PlatformError
         try:
             async with self._host.http.request(
@@ -100,10 +105,11 @@ class Rest:
             ) as response:
                 limit = max_bytes if response.status < 300 else _MAX_RESPONSE
                 body = await read_body(response, limit)
-                return Response(name, response.status, response.headers, body)
+                return Response(name, response.status, response.headers, body, setting)
         except NOT_CONNECTED as error:
+            kind = type(error).__name__
             failure = TryLater(
-                f"cannot connect to {name} ({type(error).__name__}); check the network and base_url"
+                f"cannot connect to {name} ({kind}); check the network and {setting}"
             )
         except TimeoutError:
             failure = Unconfirmed(f"{name} did not answer within {deadline:g} s")
@@ -134,9 +140,7 @@ class Rest:
         if (size or 0) > max_bytes:
             raise too_large(max_bytes)
         origins = [URL(origin) for origin in trusted]
-        place = _resolve(URL(), url)
-        if not _is_at(place, origins):
-            raise Rejected(f"its address is not {self._platform}'s")
+        place = self.trusted_url(url, origins)
         ends = monotonic() + TRANSFER_DEADLINE
         for _ in range(_MAX_REDIRECTS + 1):
             headers = credentials if _is_at(place, origins) else None
@@ -153,6 +157,13 @@ class Rest:
                 raise (judge and judge(response)) or _why_not_downloaded(response)
             place = _resolve(place, response.headers.get("Location", ""))
         raise Rejected("its address redirects without end")
+
+    def trusted_url(self, url: str, trusted: Iterable[str | URL]) -> URL:
+        """A file's address as it is written, or `Rejected` if it is at none of these origins."""
+        place = _resolve(URL(), url)
+        if not _is_at(place, map(URL, trusted)):
+            raise Rejected(f"its address is not {self._platform}'s")
+        return place
 
 
 @contextmanager
