@@ -48,9 +48,10 @@ async def test_a_turn_in_every_phase_is_finished(store, tmp_path, request):
         async with EmbeddedGateway(tmp_path, settings) as gateway:
             await gateway.post("retry", "/retry", "failed")
             await gateway.post("next", "1", "finished")
-            await replies.until(lambda: len(replies.answers()) == 9)
+            await replies.until(lambda: len(replies.answers()) == 9 + (not is_first_format))
             await gateway.idle()
             assert (await gateway.post("finished", chat="finished")).status == 200
+            finished_as = await gateway.timeline("finished")
             async with gateway.store() as opened:
                 assert not await opened.set_aside_records()
 
@@ -62,7 +63,10 @@ async def test_a_turn_in_every_phase_is_finished(store, tmp_path, request):
         "working": ["continue"],
         "failed": ["new"],
         "finished": ["new"],
+        **({} if is_first_format else {"marked": ["replay"]}),
     }
+    [answer] = [entry.reply for entry in finished_as if entry.reply]
+    assert answer.parts[0].text.startswith("old answer to finished")
     assert replies.answers("delivering") == ["old answer to delivering"]
     assert asked["in-flight"][0].attachments == (File("a.bin", "x/y", b"\x00\xff"),)
     [committed], [working], [finished] = asked["committed"], asked["working"], asked["finished"]
@@ -77,3 +81,4 @@ async def test_a_turn_in_every_phase_is_finished(store, tmp_path, request):
         assert (quote.text, quote.author, quote.files[0].data) == ("a receipt", "Eve", b"\x00\xff")
         assert (queued.sender.name, queued.metadata) == ("Kim", {"ticket": 7})
         assert (finished.text, finished.pressed) == ("Small", "s")
+        assert [entry.tokens for entry in finished_as if entry.tokens] == [(30, 4)]

@@ -8,8 +8,9 @@ import base64
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
-from tests.e2e.harness import WEBHOOK, EmbeddedGateway
+from tests.e2e.harness import WEBHOOK, EmbeddedGateway, eventually
 from tests.fakes.receiver import Receiver
 from tests.fakes.redis.server import RedisServer
 from tests.upgrade import dumps
@@ -27,9 +28,11 @@ from turnkeeper import (
     Step,
     Text,
     Tool,
+    Usage,
     Work,
 )
 from turnkeeper.core.record.message import FORMAT
+from turnkeeper.engine.session import runner
 
 FILE = {"name": "a.bin", "media_type": "x/y", "data": base64.b64encode(b"\x00\xff").decode()}
 
@@ -62,11 +65,12 @@ class Stalls:
                 yield Step("s1", {"done": True})
                 yield Ask("q1", "may I?")
             case "finished":
+                yield Usage(30, 4)
                 yield Checkpoint(b"\x00kept")
                 yield Buttons((Choice("Small", "s"),))
             case "working":
                 yield Work("w1", "a build")
-        if request.chat in ("in-flight", "committed"):
+        if request.chat in ("in-flight", "committed", "marked"):
             await asyncio.Event().wait()
         yield Text(f"old answer to {request.text}")
 
@@ -106,7 +110,15 @@ async def snapshot(folder, store, dump):
             for chat, event in LAST_EVENTS.items():
                 await gateway.timeline(chat, lambda seen, event=event: seen[-1].event == event)
             await gateway.timeline("recovering", lambda seen: seen[-1].attempt == 2)
-            return dump(gateway)  # While it runs, so that this is what a kill would leave.
+
+            async def is_packed():
+                return not store or 'finished", "pieces"' in dump(gateway)
+
+            await eventually(is_packed)
+            # This turn's only mark is to be the one in its mail.
+            with patch.object(runner, "_MARK_SPELLED_OUT_AFTER", 3600):
+                await gateway.post("marked", "marked", "marked")
+                return dump(gateway)  # While it runs, so that this is what a kill would leave.
 
 
 async def main(scratch):
