@@ -3,15 +3,18 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # The tests mostly wait for other processes, so they get more workers than two cores suggest.
 WORKERS ?= 4
+# No test cuts the power, so none needs to wait for a disk where there is 4 GB of room in memory.
+IN_MEMORY := $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 4e6 { print "TMPDIR=/dev/shm" }')
+PYTEST := $(IN_MEMORY) $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 
 .PHONY: run test lint programs test-real soak bench
 
 run: .venv/runtime
 	@exec $(BIN)/turnkeeper run $(ARGS)
 
-test: .venv/dev
-	@$(MAKE) --no-print-directory -j3 lint programs .venv/compiled
-	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal -m "not slow"
+test:
+	@$(MAKE) --no-print-directory -j3 programs lint .venv/compiled
+	$(PYTEST) -m "not slow"
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -24,7 +27,7 @@ programs:
 
 test-real: .venv/compiled programs
 	$(BIN)/pytest -q --timeout 900 tests/real
-	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal -m slow
+	$(PYTEST) -m slow
 
 soak: .venv/compiled programs
 	$(BIN)/python -m tests.chaos --faults 1000 --messages 100000

@@ -121,6 +121,7 @@ def test_with_the_operators_agent_it_uses_nothing_else_of_theirs(turnkeeper, tmp
     asyncio.run(eventually(tool_has_ended, "the agent's tool to end"))
 
 
+@pytest.mark.slow
 async def test_with_an_acp_agent_it_ends_its_own_processes_and_not_a_live_gateways(
     turnkeeper, settings, start, tmp_path
 ):

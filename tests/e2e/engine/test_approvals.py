@@ -83,6 +83,7 @@ async def test_an_answer_after_a_stop_is_stale(embed, agent, replies):
     assert not agent.decisions
 
 
+@pytest.mark.slow
 async def test_a_question_suspends_the_idle_deadline_and_times_out_to_a_denial(
     embed, agent, replies
 ):

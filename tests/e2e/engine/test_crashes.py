@@ -17,6 +17,15 @@ pytestmark = pytest.mark.usefixtures("either_store")
 ENDLESS_LEASE = {"lease": "1h"}
 
 
+def quickly_on(store):
+    """The other store is left to the slow tier."""
+    stores = [
+        pytest.param(each, marks=() if each == store else pytest.mark.slow)
+        for each in ("sqlite", "redis")
+    ]
+    return pytest.mark.parametrize("either_store", stores, indirect=True)
+
+
 async def test_a_killed_turn_is_replayed_and_answered_unasked(run, agent, telegram):
     agent.behaviour = held_at_first
     gateway = await run(recovery=ENDLESS_LEASE)
@@ -58,9 +67,7 @@ async def test_an_agent_that_kept_the_prompt_is_told_to_continue(run, agent, rep
         assert said in resumed["text"]
 
 
-@pytest.mark.parametrize(
-    "either_store", [pytest.param("sqlite", marks=pytest.mark.slow), "redis"], indirect=True
-)
+@pytest.mark.slow
 async def test_a_thousand_killed_turns_all_resume(run, agent, replies):
     raise_open_file_limit()  # The fakes hold a socket for each turn too.
     agent.behaviour = held_at_first
@@ -108,6 +115,7 @@ async def test_a_part_that_may_have_been_shown_is_labelled_and_no_other_is_repea
     assert telegram.texts(7) == [a, b, f"{NOTICES['repeat']}\n{b}", c]
 
 
+@quickly_on("sqlite")
 async def test_follow_ups_and_what_came_while_down_run_once_and_in_order(run, agent, telegram):
     agent.behaviour = held
     gateway = await run(recovery={"announce": False})
@@ -125,6 +133,7 @@ async def test_follow_ups_and_what_came_while_down_run_once_and_in_order(run, ag
     assert [turn["text"] for turn in agent.requests] == ["one", "one", "two", "three", "four"]
 
 
+@quickly_on("redis")
 async def test_a_message_that_the_platform_delivers_again_after_a_kill_is_one_turn(
     run, agent, telegram
 ):
@@ -147,6 +156,7 @@ async def test_a_message_that_the_platform_delivers_again_after_a_kill_is_one_tu
     assert telegram.texts(7) == ["re: hello"]
 
 
+@quickly_on("sqlite")
 async def test_a_message_that_kills_every_boot_is_parked_and_its_neighbours_are_answered(
     run, agent, replies
 ):
@@ -183,6 +193,7 @@ async def test_a_message_that_kills_every_boot_is_parked_and_its_neighbours_are_
     assert "previous turn was cut" in successor["note"]
 
 
+@quickly_on("redis")
 async def test_a_clean_restart_spends_no_attempt_and_the_agent_hears_of_it(run, agent, replies):
     async def restarts_its_gateway(call):
         if call.body["note"]:
@@ -200,6 +211,7 @@ async def test_a_clean_restart_spends_no_attempt_and_the_agent_hears_of_it(run, 
     assert "A restart has already happened" in agent.requests[1]["note"]
 
 
+@quickly_on("sqlite")
 async def test_a_drain_finishes_turns_and_stores_what_comes_meanwhile(run, agent, replies):
     agent.behaviour = held
     gateway = await run(recovery={"drain": "1h"})
@@ -223,6 +235,7 @@ async def test_a_drain_finishes_turns_and_stores_what_comes_meanwhile(run, agent
     assert [turn["mode"] for turn in agent.requests] == ["new"] * 3
 
 
+@quickly_on("redis")
 async def test_a_second_signal_skips_the_drain(run, agent):
     agent.behaviour = held_at_first
     gateway = await run(recovery={"drain": "1h", **ENDLESS_LEASE})
@@ -259,6 +272,7 @@ async def answer(request):
 """
 
 
+@quickly_on("sqlite")
 async def test_a_turn_that_shutdown_cancels_stays_in_flight_whatever_its_clean_up_does(
     run, replies, tmp_path
 ):
@@ -276,6 +290,7 @@ async def test_a_turn_that_shutdown_cancels_stays_in_flight_whatever_its_clean_u
     assert replies.answers() == ["whole"] * 3
 
 
+@quickly_on("redis")
 async def test_stopped_work_stays_stopped_and_finished_chats_hear_nothing(run, agent, replies):
     gateway = await run()
     await gateway.ask("done", chat="finished")
@@ -301,6 +316,7 @@ async def test_stopped_work_stays_stopped_and_finished_chats_hear_nothing(run, a
     assert (len(replies.requests), len(agent.requests)) == (heard + 2, asked + 2)
 
 
+@quickly_on("sqlite")
 async def test_a_replay_has_the_same_bytes_and_the_same_route(run, agent, telegram, replies):
     agent.behaviour = held_at_first
     photo, upload = os.urandom(200_000), base64.b64encode(os.urandom(3_000_000)).decode()
@@ -325,6 +341,7 @@ async def test_a_replay_has_the_same_bytes_and_the_same_route(run, agent, telegr
     assert [(sent["thread"], sent["reply_to"]) for sent in replies.requests] == [("t", "m1")]
 
 
+@quickly_on("redis")
 async def test_a_sender_who_lost_access_is_refused_at_recovery(run, agent, replies):
     agent.behaviour = held
     gateway = await run()
@@ -340,6 +357,7 @@ async def test_a_sender_who_lost_access_is_refused_at_recovery(run, agent, repli
     assert (len(agent.requests), replies.requests) == (1, [])
 
 
+@quickly_on("sqlite")
 async def test_resumed_turns_wait_for_an_agent_that_comes_up_later(run, agent, replies):
     agent.behaviour = held_at_first
     gateway = await run(recovery={"announce": False})

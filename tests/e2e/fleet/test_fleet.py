@@ -108,6 +108,7 @@ async def test_a_frozen_replica_that_wakes_after_a_takeover_sends_nothing(run, a
     assert sent == [NOTICES["resumed"], "attempt 2"]
 
 
+@pytest.mark.slow
 async def test_a_cut_off_replica_cancels_its_calls_when_its_lease_runs_out(
     embed, shared_redis, agent, replies
 ):
