@@ -32,7 +32,12 @@ from turnkeeper_adapters.kit.sockets import (
     open_socket,
     stay_connected,
 )
-from turnkeeper_adapters.kit.webhooks import in_thread_if_large, read_signed, same_secret
+from turnkeeper_adapters.kit.webhooks import (
+    SigningKeys,
+    in_thread_if_large,
+    read_signed,
+    same_secret,
+)
 
 __all__ = [
     "CALL_DEADLINE",
@@ -46,6 +51,7 @@ __all__ = [
     "Page",
     "Response",
     "Rest",
+    "SigningKeys",
     "Socket",
     "TooLarge",
     "Unreachable",

@@ -19,7 +19,7 @@ class AccessTokens:
     """`form` is the request for a token: its `grant_type`, and the credentials."""
 
     def __init__(self, host: ChatHost, issuer: str, url: str, form: Mapping[str, str]) -> None:
-        self._rest = Rest(host, issuer)
+        self._rest = Rest(host, issuer, "token_url")
         self._issuer = issuer
         self._url = url
         self._form = dict(form)
