@@ -4,14 +4,29 @@ A stream is whatever one call lists: a channel, a thread, a mailbox. Its cursor 
 up to it is stored, so it moves only once that is true. What is read twice, the store drops.
 """
 
+import asyncio
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
+from time import monotonic
 from typing import Generic, NamedTuple, TypeVar
 
-from turnkeeper import ChatHost, Deleted, Edited, Inbound, PlatformError, Rejected, Unreadable
+from turnkeeper import (
+    ChatHost,
+    Deleted,
+    Edited,
+    Inbound,
+    PlatformError,
+    Rejected,
+    TryLater,
+    Unreadable,
+)
 
 _Stream = TypeVar("_Stream")
+_T = TypeVar("_T")
+
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.1, 5.0
+_QUIET_FOR = 3.0
 
 
 class Page(NamedTuple, Generic[_Stream]):
@@ -73,3 +88,68 @@ class CatchUp(ABC, Generic[_Stream]):
                 items = ()
             await self.store(stream, Page(items, cursor, more))
             after, most_pages = cursor, most_pages - 1 if more else 0
+
+
+class Sweep(CatchUp[str]):
+    """For a socket with one cursor for all chats: a chat has its own only while it is behind.
+
+    A chat that cannot be read stays behind, and holds up no other. Nothing beats meanwhile.
+    """
+
+    def __init__(self, host: ChatHost, scope: str) -> None:
+        super().__init__(host)
+        self.failing: dict[str, PlatformError] = {}
+        self._suffix = f":{scope}"
+        self._quiet_until = monotonic() + _QUIET_FOR
+
+    async def sweep(
+        self, chats: Container[str], news: Iterable[str], start: str, cursor: Mapping[str, str]
+    ) -> None:
+        """Read those of the bot's `chats` that are behind, and those with `news` from `start`.
+
+        The socket's `cursor` is stored in one write with the note that they are behind.
+        """
+        behind = {
+            key.removeprefix("behind:").removesuffix(self._suffix)
+            for key in await self.host.recall_all()
+            if key.startswith("behind:") and key.endswith(self._suffix)
+        }
+        new = [chat for chat in news if chat not in behind]
+        await self.host.accept([], cursor={**dict.fromkeys(map(self._key, new), start), **cursor})
+        for chat in (*behind, *new):
+            if chat in chats:
+                await self.read(chat)
+            if chat not in self.failing:
+                await self.host.remember(self._key(chat), None)
+
+    async def patiently(self, call: Callable[[], Awaitable[_T]]) -> _T:
+        """Waits out a short rate limit, for a page that takes many calls to find."""
+        while True:
+            try:
+                answer = await call()
+            except TryLater as error:
+                if error.retry_after is None or error.retry_after > _LONGEST_WAIT:
+                    raise
+                await asyncio.sleep(max(error.retry_after, _SHORTEST_WAIT))
+            else:
+                # Not at once, or a chat that fails on its second call would look well each time.
+                if monotonic() > self._quiet_until:
+                    self.beat()
+                return answer
+
+    def beat(self) -> None:
+        if not self.failing:
+            self.host.beat()
+
+    async def cursor(self, stream: str) -> str | None:
+        return await self.host.recall(self._key(stream))
+
+    async def store(self, stream: str, page: Page[str]) -> None:
+        cursor = {self._key(stream): page.cursor} if page.cursor else {}
+        await self.host.accept(page.items, cursor=cursor)
+
+    async def failed(self, stream: str, error: PlatformError) -> None:
+        self.failing[stream] = error
+
+    def _key(self, chat: str) -> str:
+        return f"behind:{chat}{self._suffix}"

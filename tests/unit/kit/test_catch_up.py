@@ -4,7 +4,8 @@ import pytest
 
 from tests.fakes import chat_host
 from turnkeeper import ChatClosed, Inbound, StoreUnavailable, TryLater
-from turnkeeper_adapters.kit import CatchUp, Page
+from turnkeeper_adapters.kit import CatchUp, Page, catch_up
+from turnkeeper_adapters.kit.catch_up import Sweep
 
 host = chat_host.host
 
@@ -85,3 +86,43 @@ async def test_a_cursor_passes_a_thread_only_once_that_is_read(host):
     pages["a/1", "start"] = Page(said("reply"), "2")
     await Scripted(host, pages).read("a")
     assert (texts(host), host.state) == (["parent", "reply"], {"after/a": "1", "after/a/1": "2"})
+
+
+class Swept(Scripted, Sweep):
+    def __init__(self, host, pages, scope="bot"):
+        Sweep.__init__(self, host, scope)
+        self.pages, self.asked = pages, []
+
+
+async def test_a_sweep_leaves_a_cursor_only_where_it_failed_and_reads_on_from_there(host):
+    refusal = ChatClosed("not for the bot")
+    pages = {
+        ("a", "0"): Page(said("a1"), "1", more=True),
+        ("a", "1"): refusal,
+        ("b", "0"): Page(said("b1")),
+    }
+    sweep = Swept(host, pages)
+    await sweep.sweep("abc", "ab", "0", {"all": "5"})
+    sweep.beat()
+    assert (texts(host), sweep.failing, host.beats) == (["a1", "b1"], {"a": refusal}, 0)
+    assert host.state == {"all": "5", "behind:a:bot": "1"}
+
+    await Swept(host, {}, "another bot").sweep("abc", "", "5", {})
+    await Swept(host, {("a", "1"): Page(said("a2"))}).sweep("abc", "a", "5", {"all": "9"})
+    assert (texts(host)[2:], host.state) == (["a2"], {"all": "9"})
+
+
+async def test_only_a_short_rate_limit_is_waited_out_and_only_a_long_sweep_beats(host, monkeypatch):
+    answers = [TryLater("", retry_after=0), "page", TryLater("", retry_after=60), "page"]
+
+    async def call():
+        if isinstance(answer := answers.pop(0), Exception):
+            raise answer
+        return answer
+
+    monkeypatch.setattr(catch_up, "_QUIET_FOR", 600)
+    assert (await Swept(host, {}).patiently(call), host.beats) == ("page", 0)
+    with pytest.raises(TryLater):
+        await Swept(host, {}).patiently(call)
+    monkeypatch.setattr(catch_up, "_QUIET_FOR", -1)
+    assert (await Swept(host, {}).patiently(call), host.beats) == ("page", 1)
