@@ -2,7 +2,14 @@
 
 import re
 
-from turnkeeper.markup.dialects.markers import BOUNDARY, Markers, wrapped
+from turnkeeper.markup.dialects.markers import (
+    Markers,
+    code_span,
+    fenced,
+    link_target,
+    markdown_markers,
+    set_apart,
+)
 from turnkeeper.markup.runs import Style
 
 _SPECIAL = re.compile(r"[\\*_~`|\[\]<>]|&(?=#?\w+;)|!\Z")
@@ -11,14 +18,9 @@ _NO_LABEL = re.compile(r"[\\*~`|\[\]<]|&(?=#?\w+;)|(?<![A-Za-z0-9])_|_(?![A-Za-z
 _BLOCK_START = re.compile(r"\A\s*(?:(?=[#+=-])|\d+(?=[.)](?:\s|\Z)))")
 
 
-def _emphasis(_: str, style: Style) -> list[str]:
-    stars = "**" * style.bold + "*" * style.italic
-    return ["~~"] * style.strike + ([stars] if stars else [])
-
-
 def _inline(text: str, style: Style) -> str:
-    if style.code and "``" not in text:
-        return f"`` {text} ``" if "`" in text else f"`{text}`"
+    if style.code and (span := code_span(text)):
+        return span
     if style.url in (text, f"mailto:{text}"):
         return f"<{style.url}>"
     escaped = _SPECIAL.sub(r"\\\g<0>", text)
@@ -27,20 +29,14 @@ def _inline(text: str, style: Style) -> str:
     if style.is_mail or _NO_LABEL.search(text):  # Only a web link can have a label.
         return f"{escaped} (<{style.url}>)"
     # The angle brackets keep it from being previewed.
-    return f"[{text}](<{style.url.replace('(', '%28').replace(')', '%29')}>)"
-
-
-def _inside_word(markers: list[str], text: str) -> str:
-    for marker in reversed(markers):
-        text = wrapped([marker, BOUNDARY], text)
-    return wrapped([BOUNDARY], text) if markers else text
+    return f"[{text}](<{link_target(style.url)}>)"
 
 
 write = Markers(
-    emphasis=_emphasis,
+    emphasis=markdown_markers,
     inline=_inline,
-    inside_word=_inside_word,
+    inside_word=lambda markers, text: set_apart(markers, text) if markers else text,
     line=lambda line: _BLOCK_START.sub(r"\g<0>\\", line),
     quote="> ",
-    code_block=lambda code, language: f"```{language}\n{code}\n```",
+    code_block=fenced,
 ).write

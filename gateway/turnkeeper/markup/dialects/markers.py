@@ -80,6 +80,33 @@ def single_markers(text: str, style: Style) -> list[str]:
     return [marker for marker in markers if marker not in own]
 
 
+def markdown_markers(_: str, style: Style) -> list[str]:
+    stars = "**" * style.bold + "*" * style.italic
+    return ["~~"] * style.strike + ([stars] if stars else [])
+
+
+def set_apart(markers: list[str], text: str) -> str:
+    """Markdown's emphasis inside a word: each marker stands between two boundaries."""
+    for marker in reversed(markers):
+        text = wrapped([marker, BOUNDARY], text)
+    return wrapped([BOUNDARY], text)
+
+
+def code_span(text: str) -> str | None:
+    """None if it would take three backticks, which chat clients read as a fence."""
+    if "``" in text:
+        return None
+    return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+def fenced(code: str, language: str) -> str:
+    return f"```{language}\n{code}\n```"
+
+
+def link_target(url: str) -> str:
+    return url.replace("(", "%28").replace(")", "%29")
+
+
 def _is_marked(style: Style) -> bool:
     return style.bold or style.italic or style.strike or style.code
 

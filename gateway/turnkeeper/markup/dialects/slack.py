@@ -1,4 +1,4 @@
-"""Slack's mrkdwn, for a message's `text` field."""
+"""Slack's mrkdwn, for third parties' adapters. The built-in one speaks `slack_markdown`."""
 
 from html import escape
 

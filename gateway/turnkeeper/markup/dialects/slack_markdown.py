@@ -2,7 +2,14 @@
 
 import re
 
-from turnkeeper.markup.dialects.markers import BOUNDARY, Markers, wrapped
+from turnkeeper.markup.dialects.markers import (
+    Markers,
+    code_span,
+    fenced,
+    link_target,
+    markdown_markers,
+    set_apart,
+)
 from turnkeeper.markup.runs import PLAIN, Run, Style, Written, text_of, utf16_units
 
 _TAG = "<markdown>"
@@ -12,26 +19,14 @@ _SPECIAL = re.compile(r"[\\*_~`|\[\]]|&(?=#?\w+;)|!\Z")
 _BLOCK_START = re.compile(r"\A(?:(?=[#+=>:-])|\d+(?=[.)](?:\s|\Z)))")
 
 
-def _emphasis(_: str, style: Style) -> list[str]:
-    stars = "**" * style.bold + "*" * style.italic
-    return ["~~"] * style.strike + ([stars] if stars else [])
-
-
 def _inline(text: str, style: Style) -> str:
-    if style.code and "``" not in text:
-        return f"`` {text} ``" if "`" in text else f"`{text}`"
+    if style.code and (span := code_span(text)):
+        return span
     if style.url == text:
         return f"<{text}>"
     # Slack reads references in angle brackets too, and documents only the entity against that.
     text = _SPECIAL.sub(r"\\\g<0>", text).replace("<", "&lt;")
-    url = style.url.replace("(", "%28").replace(")", "%29")
-    return f"[{text}]({url})" if url else text
-
-
-def _inside_word(markers: list[str], text: str) -> str:
-    for marker in reversed(markers):
-        text = wrapped([marker, BOUNDARY], text)
-    return wrapped([BOUNDARY], text)
+    return f"[{text}]({link_target(style.url)})" if style.url else text
 
 
 def _line(line: str) -> str:
@@ -42,12 +37,12 @@ def _line(line: str) -> str:
 
 
 _markers = Markers(
-    emphasis=_emphasis,
+    emphasis=markdown_markers,
     inline=_inline,
-    inside_word=_inside_word,
+    inside_word=set_apart,
     line=_line,
     quote="> ",
-    code_block=lambda code, language: f"```{language}\n{code}\n```",
+    code_block=fenced,
 )
 
 
