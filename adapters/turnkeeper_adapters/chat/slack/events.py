@@ -33,6 +33,10 @@ def is_direct(channel: str) -> bool:
     return channel.startswith("D")
 
 
+def calls_on(message: Json, bot: Bot) -> bool:
+    return mentions(string(message, "text"), bot) or string(message, "parent_user_id") == bot.user
+
+
 def parent_of(message: Json) -> str | None:
     """The thread that a message is a reply in. A parent names itself once it has replies."""
     thread = timestamp(message, "thread_ts")
@@ -69,10 +73,7 @@ def translate(message: Json, channel: str, bot: Bot, names: Names) -> Inbound | 
         text=text,
         attachments=quotes.files_in(message),
         in_group=not direct,
-        addressed=direct
-        or mentions(string(message, "text"), bot)
-        or _is_command(text)
-        or string(message, "parent_user_id") == bot.user,
+        addressed=direct or calls_on(message, bot) or _is_command(text),
         context=quotes.forwards_in(message, bot, names),
         sent_at=time_of(ts),
     )

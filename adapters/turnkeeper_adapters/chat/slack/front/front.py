@@ -19,7 +19,7 @@ from turnkeeper_adapters.chat.slack.front.updates import (
     needs_response,
     unpacked,
 )
-from turnkeeper_adapters.kit import Json, Response, string
+from turnkeeper_adapters.kit import Json, Response, same_secret, string
 
 _METHOD = re.compile(r"[A-Za-z0-9]{1,40}(\.[A-Za-z0-9_]{1,40}){1,6}")
 _NO_SOCKET = (
@@ -39,10 +39,7 @@ class SlackFront:
 
     def admits(self, path: str, headers: Mapping[str, str]) -> bool:
         scheme, _, token = headers.get("Authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and self._is_token(token.strip())
-
-    def _is_token(self, offered: str) -> bool:
-        return hmac.compare_digest(offered.encode(errors="replace"), self.token.encode())
+        return scheme.lower() == "bearer" and same_secret(token.strip(), self.token)
 
     def read_call(self, request: BotRequest) -> BotCall | BotReply:
         name, params = request.path, dict(request.params)
@@ -50,7 +47,7 @@ class SlackFront:
             return self.error(404, "the path is not the name of a Web API method")
         if (method := name.lower()) in methods.RECEIVING:
             return self.error(409, _NO_SOCKET)
-        if params.get("token") and not self._is_token(string(params, "token")):
+        if params.get("token") and not same_secret(string(params, "token"), self.token):
             return self.error(403, "the token among the parameters is not the bot's")
         return BotCall(
             name=name,

@@ -8,7 +8,13 @@ from hashlib import sha256
 from turnkeeper import Inbound
 from turnkeeper_adapters.chat.slack.api import Bot
 from turnkeeper_adapters.chat.slack.content import EVENT_TYPE
-from turnkeeper_adapters.chat.slack.events import is_direct, is_from_a_bot, is_written, parent_of
+from turnkeeper_adapters.chat.slack.events import (
+    calls_on,
+    is_direct,
+    is_from_a_bot,
+    is_written,
+    parent_of,
+)
 from turnkeeper_adapters.chat.slack.stamps import timestamp
 from turnkeeper_adapters.chat.slack.text import mentions
 from turnkeeper_adapters.kit import Json, child, children, string
@@ -134,7 +140,7 @@ def event(payload: Json, bot: Bot) -> Inbound | None:
         # By its time, which history has too. A mention is two events, and each passes.
         update_id = ts if kind == "message" else f"mention-{ts}"
         is_a_persons = is_written(happened) and not is_from_a_bot(happened)
-        is_awaited = is_a_persons and (not in_group or _calls_on(happened, bot))
+        is_awaited = is_a_persons and (not in_group or calls_on(happened, bot))
     return Inbound(
         id=update_id,
         chat=channel or user or string(payload, "team_id"),
@@ -155,10 +161,6 @@ def _is_an_echo(own: Json) -> bool:
     """
     label = string(child(own, "metadata"), "event_type")
     return string(own, "type") not in _EVEN_IF_OWN and label in _NO_TASK
-
-
-def _calls_on(message: Json, bot: Bot) -> bool:
-    return mentions(string(message, "text"), bot) or string(message, "parent_user_id") == bot.user
 
 
 def as_delivered(message: Json, channel: str, channel_type: str, bot: Bot) -> list[Json]:
