@@ -1,12 +1,11 @@
 """The routes of a running gateway."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 from math import ceil
-from typing import TypeAlias
 
 from aiohttp import ClientPayloadError, web
 from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
 
 from turnkeeper.engine.engine import Engine
 from turnkeeper.engine.replica.tasks import error_fields
@@ -16,8 +15,6 @@ from turnkeeper.ports.web import BadInput, json_response
 from turnkeeper.server import admin, console, openapi
 from turnkeeper.server.callers import Reception
 from turnkeeper.server.metrics import exposition
-
-Handler: TypeAlias = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 _REFUSAL_HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -81,7 +78,7 @@ def application(engine: Engine) -> web.Application:
             return await _no_adapter(request)
         channel.requests.add(item := object())
         try:
-            return await reception.attend(request, partial(_refusing, engine, channel.serves.serve))
+            return await guarded(channel.serves.serve)(request)
         finally:
             channel.requests.remove(item)
 

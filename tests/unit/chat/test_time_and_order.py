@@ -48,7 +48,8 @@ def test_a_press_in_slack_has_its_own_time_and_not_its_messages():
 
 
 def posted(**fields):
-    return read_message(json.dumps({"id": 1, "chat": 1, **fields}).encode(), Limits())[0]
+    body = json.dumps({"id": 1, "chat": 1, **fields}).encode()
+    return read_message(body, Limits(), time.time())[0]
 
 
 def test_a_caller_gives_the_time_or_how_long_the_message_has_waited():

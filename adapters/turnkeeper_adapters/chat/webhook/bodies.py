@@ -31,9 +31,7 @@ _LONGEST_WAIT = 3600
 _MOST_QUOTES = 50
 
 
-def read_message(
-    data: bytes, limits: Limits, began: float | None = None
-) -> tuple[Inbound, list[str]]:
+def read_message(data: bytes, limits: Limits, began: float) -> tuple[Inbound, list[str]]:
     """The message, and the reason for each optional part that could not be passed on.
 
     `waited` counts back from when the request `began`, since its body may have been slow.
@@ -53,7 +51,7 @@ def read_message(
         text=_text(body, "text"),
         attachments=_files(body, limits),
         is_press=body.get("is_press") is True,
-        sent_at=_sent_at(body, began or time()),
+        sent_at=_sent_at(body, began),
         user_name=string(sender, "name")[:_LONGEST_NAME] or None,
         handle=string(sender, "handle").removeprefix("@") or None,
         language=string(sender, "language") or None,
