@@ -1,7 +1,7 @@
 // Throughput and latency, drawn as SVG. The drawing stretches; its labels are HTML, and do not.
 
 import { h, svg } from "./dom.js";
-import { duration } from "./words.js";
+import { duration, number, total } from "./words.js";
 
 const HEIGHT = 100;
 const SAMPLES_PER_BAR = 3;
@@ -21,8 +21,8 @@ function merged(samples, seconds) {
 }
 
 function sum(samples) {
-  const turns = samples.reduce((total, sample) => total + sample.turns, 0);
-  const seconds = samples.reduce((total, sample) => total + sample.turns * sample.mean_seconds, 0);
+  const turns = total(samples, "turns");
+  const seconds = samples.reduce((all, sample) => all + sample.turns * sample.mean_seconds, 0);
   const slowest = Math.max(...samples.map((sample) => sample.max_seconds));
   return { turns, mean: turns && seconds / turns, slowest };
 }
@@ -33,10 +33,10 @@ function throughput(bars, all, span, seconds) {
   const outline = bars.map(({ turns }, x) => `M${x + 0.17} ${HEIGHT}V${y(turns, top)}h.66V${HEIGHT}z`);
   return figure({
     title: "Answers",
-    value: all.turns.toLocaleString(),
+    value: number(all.turns),
     legend: h("span", { class: "key bars" }, `per ${seconds} s`),
     description: `Throughput: ${all.turns} answers in ${span}, at most ${peak} in ${seconds} s`,
-    top: top.toLocaleString(),
+    top: number(top),
     span,
     width: bars.length,
     marks: [svg("path", { class: "bars", d: outline.join("") })],

@@ -96,6 +96,12 @@ export function onSubmit(id, handler) {
   });
 }
 
+/** A list of those `values` that are given, each under its name. */
+export function facts(values) {
+  const fact = ([name, value]) => h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, value));
+  return h("dl", {}, Object.entries(values).filter(([, value]) => value).map(fact));
+}
+
 let toastTimer = null;
 
 /** Say briefly how something went. */

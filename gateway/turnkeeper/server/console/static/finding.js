@@ -1,7 +1,7 @@
 // The view of messages: all that are in one state, or what a search found.
 
 import { byId, h, show } from "./dom.js";
-import { findMessages, messageRow } from "./messages.js";
+import { findMessages, messageRow, rows } from "./messages.js";
 import { lastPage, paged, pager } from "./paging.js";
 import { address, here, keepShowing, redirect } from "./place.js";
 import { count, gateway, OPEN, UNANSWERED } from "./pulse.js";
@@ -63,7 +63,7 @@ async function listed(state) {
       page.total > 0 && `${MEANINGS[state]} Oldest first.`,
       canRetry && h("button", { "data-retry-all": state }, "Retry all…"),
     ),
-    ...rows(page, "There are none."),
+    ...listing(page, "There are none."),
   ];
 }
 
@@ -76,14 +76,11 @@ async function searched(q, outcome) {
   const none = `No stored message${outcome ? ` that is ${outcome}` : ""} has the ${named}.`;
   return [
     heading(`Messages with the ${named}`, page.items.length > 0 && ["Newest first.", ...(kind ? [] : narrower)]),
-    ...rows(page, outcome ? none : `${none} It may have expired.`),
+    ...listing(page, outcome ? none : `${none} It may have expired.`),
   ];
 }
 
 const heading = (title, note, button) =>
   h("header", {}, h("div", {}, h("h2", {}, title), note && h("p", { class: "quiet" }, note)), button);
 
-const rows = (page, none) => [
-  pager(page),
-  page.items.length ? h("ul", { class: "rows" }, page.items.map(messageRow)) : h("p", { class: "empty" }, none),
-];
+const listing = (page, none) => [pager(page), rows(page.items.map(messageRow), none)];

@@ -1,6 +1,6 @@
 // What works and what does not: since when, why, whom it affects, and the fix.
 
-import { byId, h, show } from "./dom.js";
+import { byId, facts, h, show } from "./dom.js";
 import { address } from "./place.js";
 import { count, gateway, isStoreDown, OPEN, UNANSWERED } from "./pulse.js";
 import { retryButton } from "./retrying.js";
@@ -88,18 +88,17 @@ const silenceNote = () =>
 function outage(problem, groups, headline) {
   const { subject, cause, fix, since } = problem;
   const struck = groups.filter((group) => causeOf(group) === problem);
-  const facts = {
+  const known = {
     Since: since && `${moment(since)}, ${age(since)} ago`,
     Cause: withCode(sentence(cause)),
     Effect: effect(problem, struck),
     Fix: fix && withCode(capitalised(fix)),
   };
-  const fact = ([name, value]) => h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, value));
   return h(
     "article",
     { class: "outage", "data-key": subject, "aria-label": title(problem) },
     title(problem) !== headline && h("h3", {}, title(problem)),
-    h("dl", {}, Object.entries(facts).filter(([, value]) => value).map(fact)),
+    facts(known),
     struck.length > 0 && retryButton(struck, `Retry ${counted(total(struck, "count"), "message")}`),
   );
 }

@@ -59,6 +59,12 @@ export function quoteWords({ author, by_bot: byBot, text, attachments }) {
 
 export const senderOf = ({ user, user_name: name }) => (name ? `${name} (${user})` : `User ${user}`);
 
+export const ageOf = (at) => h("time", { class: "age quiet", title: fullDate(at) }, age(at));
+
+/** `none` stands in for an empty list. */
+export const rows = (items, none) =>
+  items.length ? h("ul", { class: "rows" }, items) : h("p", { class: "empty" }, none);
+
 export function messageRow(message) {
   const attempt = message.timeline.findLast((step) => step.event === "dispatched")?.attempt;
   const facts = [
@@ -83,7 +89,7 @@ export function messageRow(message) {
       h("bdi", {}, senderOf(message)),
       h("span", {}, `${message.adapter} · chat ${message.chat}`),
     ),
-    h("time", { class: "age quiet", title: fullDate(message.received_at) }, age(message.received_at)),
+    ageOf(message.received_at),
     actions(message),
   );
 }

@@ -4,7 +4,7 @@ import { call, repeat } from "./api.js";
 import { charts } from "./charts.js";
 import { byId, h, show } from "./dom.js";
 import { causeOf, showHealth } from "./health.js";
-import { badge, findMessages, messageRow } from "./messages.js";
+import { badge, findMessages, messageRow, rows } from "./messages.js";
 import { address, here } from "./place.js";
 import { count, gateway, isStoreDown, OPEN, UNANSWERED } from "./pulse.js";
 import { retryButton } from "./retrying.js";
@@ -105,8 +105,6 @@ function showLive(listed) {
       h("h2", { id: "live-title" }, "Open turns"),
       isPartial && h("span", { class: "quiet" }, `The oldest ${MOST_ROWS} of ${number(count(OPEN))} · `, all),
     ),
-    live.length
-      ? h("ul", { class: "rows" }, live.slice(0, MOST_ROWS).map(messageRow))
-      : h("p", { class: "empty" }, none),
+    rows(live.slice(0, MOST_ROWS).map(messageRow), none),
   );
 }

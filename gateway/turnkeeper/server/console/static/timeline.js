@@ -1,7 +1,7 @@
 // The sheet that shows one message: where it stands, what it cost, and its timeline.
 
 import { onFailure, repeat } from "./api.js";
-import { byId, copy, h, show } from "./dom.js";
+import { byId, copy, facts, h, show } from "./dom.js";
 import {
   actions, badge, findMessages, isChange, quoteWords, senderOf, standingOf, timelineOf, toneOf, wordsOf,
 } from "./messages.js";
@@ -45,11 +45,6 @@ export function startTimeline() {
     focusView();
   });
   arrive();
-}
-
-function facts(values) {
-  const fact = ([name, value]) => h("div", { "data-key": name }, h("dt", {}, name), h("dd", {}, value));
-  return h("dl", { class: "facts" }, Object.entries(values).filter(([, value]) => value).map(fact));
 }
 
 function timeline(message) {

@@ -2,11 +2,11 @@
 
 import { call, onFailure } from "./api.js";
 import { h, onPress, save, toast } from "./dom.js";
-import { badge, EXCERPT, senderOf, timelineOf } from "./messages.js";
+import { ageOf, badge, EXCERPT, rows, senderOf, timelineOf } from "./messages.js";
 import { paged, pager } from "./paging.js";
 import { address, here, keepShowing } from "./place.js";
 import { gateway } from "./pulse.js";
-import { age, capitalised, fullDate, moment, number } from "./words.js";
+import { capitalised, fullDate, moment, number } from "./words.js";
 
 const PAUSE = 3000;
 const LARGEST_PAGE = 200;
@@ -33,9 +33,7 @@ async function chats(adapter) {
   return [
     h("header", {}, h("h2", {}, "Chats"), h("nav", { class: "choices", "aria-label": "Adapter" }, adapters.map(only))),
     pager(page),
-    page.items.length
-      ? h("ul", { class: "rows" }, page.items.map(chatRow))
-      : h("p", { class: "empty" }, "No chat is stored."),
+    rows(page.items.map(chatRow), "No chat is stored."),
   ];
 }
 
@@ -52,7 +50,7 @@ function chatRow(summary) {
       h("bdi", { class: "quiet" }, text.slice(0, EXCERPT)),
     ),
     h("div", { class: "sender quiet" }, h("bdi", {}, senderOf(summary)), h("span", {}, adapter)),
-    h("time", { class: "age quiet", title: fullDate(lastAt) }, age(lastAt)),
+    ageOf(lastAt),
   );
 }
 
