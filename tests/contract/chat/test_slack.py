@@ -32,6 +32,18 @@ class TestSocketMode(ChatConformance):
         assert (answer, receiving.DOCUMENT.name in stand_in) == ("here you are", True)
         await stage.health(lambda report: "files:write" in repr(report))
 
+    async def test_health_names_the_scope_that_catching_up_lacks(self, stage, driver):
+        chat = await driver.private_chat()
+        await stage.start(recheck=0.05)
+        await driver.say(chat, "before")
+        await stage.ends_with(chat, "answer 1")
+        driver.slack.methods.scopes = SCOPES - {"im:history"}
+        report = await stage.health(lambda report: "im:history" in repr(report))
+        assert report["status"] == "degraded"
+        driver.slack.methods.scopes = set(SCOPES)
+        await driver.say(chat, "live")
+        await stage.sees(chat, "answer 2")
+
     async def test_a_slash_command_retries_without_a_code(self, stage, driver):
         chat = await driver.private_chat()
         await stage.start()

@@ -15,6 +15,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from turnkeeper import (
+    Bounced,
     ChatClosed,
     ChatHost,
     Deleted,
@@ -28,7 +29,7 @@ from turnkeeper import (
 from turnkeeper_adapters.chat.slack import details, events, quotes
 from turnkeeper_adapters.chat.slack.api import Bot, WebApi
 from turnkeeper_adapters.chat.slack.cursors import MOST_CURSORS, Cursors, Stream
-from turnkeeper_adapters.chat.slack.errors import BadToken, Refused
+from turnkeeper_adapters.chat.slack.errors import BadToken, NotGranted, Refused
 from turnkeeper_adapters.chat.slack.patience import LEAST_OF_USE, Patience
 from turnkeeper_adapters.chat.slack.stamps import time_of, timestamp
 from turnkeeper_adapters.kit import CatchUp, Json, Page, child, children, number, string
@@ -131,6 +132,10 @@ class Receiver(CatchUp[Stream]):
         if isinstance(error, BadToken):
             raise error
         self.host.warn("cannot catch up", chat=stream.channel, reason=error.reason)
+        if isinstance(error, NotGranted):  # With no receipt, it only brings its fix to health.
+            reason = f"missed messages cannot be read: {error.cause}"
+            lack = Bounced(id="history", chat="", receipt="", reason=reason, fix=error.fix)
+            await self.host.accept([lack])
         thread_is_gone = isinstance(error, Refused) and error.code == "thread_not_found"
         if isinstance(error, ChatClosed) or (stream.thread and thread_is_gone):
             await self._cursors.forget(stream)
