@@ -21,3 +21,16 @@ class TestDiscord(ChatConformance):
         await stage.start()
         assert await stage.ends_with(known, "got it") == ["answer 1", "got it"]
         assert await stage.ends_with(new, "got it") == ["got it", "got it"]
+
+    async def test_health_says_when_what_was_missed_may_not_be_read(self, stage, driver):
+        group = await driver.group()
+        await stage.start()
+        await stage.stop()
+        driver.discord.gateway.expire_sessions()
+        await driver.say(group, "during", mention=True)
+        driver.discord.may_read_history = False
+        await stage.launch()
+        report = await stage.health(lambda report: "Read Message History" in repr(report))
+        assert report["status"] == "degraded"
+        await driver.say(group, "live", mention=True)
+        assert await stage.ends_with(group, "answer") == ["answer 1"]

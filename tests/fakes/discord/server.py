@@ -210,6 +210,8 @@ class FakeDiscord(FakePlatform):
         return list(map(self.world.view, reversed(page))) if self.may_read_history else []
 
     def _message(self, params):
+        if not self.may_read_history and "guild_id" in self._channel(params):
+            raise ApiError(403, 50001, "Missing Access")
         return self.world.view(self._stored(params))
 
     def _create(self, params):

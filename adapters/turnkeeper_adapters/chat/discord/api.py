@@ -151,6 +151,15 @@ class Api:
             raise TryLater("a channel's history is not a list; check base_url and any proxy")
         return sorted((message for message in page if snowflake(message)), key=position)
 
+    async def withholds(self, channel_id: str, message_id: int) -> bool:
+        """Without Read Message History a page is merely empty, but one message is refused."""
+        path = f"/channels/{channel_id}/messages/{message_id}"
+        try:
+            await self.call("GET", path, deadline=_PAGE_DEADLINE)
+        except Rejected as error:
+            return not isinstance(error, Gone)
+        return False
+
     async def own_user(self) -> Json:
         user = await self.call("GET", "/users/@me")
         if not isinstance(user, dict) or not snowflake(user):

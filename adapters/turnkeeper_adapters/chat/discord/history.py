@@ -1,21 +1,28 @@
 """Catching up from channel history on what was written between two sessions."""
 
-from contextlib import suppress
-from datetime import datetime
 from time import monotonic, time
 
 from msgspec.structs import replace
 
-from turnkeeper import ChatHost, PlatformError, Rejected, TryLater
+from turnkeeper import Bounced, ChatHost, PlatformError, Rejected, TryLater
 from turnkeeper_adapters.chat.discord.api import PAGE, Api, Gone, position, position_at, snowflake
 from turnkeeper_adapters.chat.discord.cursors import Cursors
 from turnkeeper_adapters.chat.discord.inbound import HAS_MESSAGES, describe_channel
+from turnkeeper_adapters.chat.discord.quotes import time_of
 from turnkeeper_adapters.chat.discord.reading import Reader
-from turnkeeper_adapters.kit import CatchUp, Json, Page, children, number, string
+from turnkeeper_adapters.kit import CatchUp, Json, Page, children, number
 
 _PACE = 0.1  # Leaves most of the 50 requests a second to answers.
 _PAUSE_AFTER_FAILURE = 5.0
 _PAGES_BEFORE_LIVE = 10
+# With no receipt, it only brings its fix to health.
+_WITHHELD = Bounced(
+    id="history",
+    chat="",
+    receipt="",
+    reason="messages were missed in a channel whose history the bot may not read",
+    fix="Grant it Read Message History in each channel that the log names.",
+)
 
 
 class History(CatchUp[str]):
@@ -28,6 +35,8 @@ class History(CatchUp[str]):
         self._reader = reader
         self._due = 0.0
         self._failing: set[str] = set()
+        self._latest: dict[str, int] = {}
+        """The last message of each channel in which a survey showed a gap."""
 
     @property
     def due_in(self) -> float | None:
@@ -35,16 +44,15 @@ class History(CatchUp[str]):
 
     def survey(self, guild: Json) -> None:
         """A server names each channel's last message, which shows gaps even in ones new to us."""
-        floor = self._cursors.first_start
-        with suppress(ValueError):
-            joined = datetime.fromisoformat(string(guild, "joined_at")).timestamp()
-            floor = max(floor, position_at(joined))
+        floor = max(self._cursors.first_start, position_at(time_of(guild, "joined_at") or 0))
         for data in children(guild, "channels") + children(guild, "threads"):
             if not snowflake(data) or number(data, "type") not in HAS_MESSAGES:
                 continue
             known = self._cursors.channels.get(snowflake(data))
             after = max(known.after if known else 0, floor)
             behind = position(data, "last_message_id") > after
+            if behind:
+                self._latest[snowflake(data)] = position(data, "last_message_id")
             if known or behind:
                 self._cursors.put(replace(describe_channel(data), after=after, behind=behind))
 
@@ -62,6 +70,10 @@ class History(CatchUp[str]):
     async def page(self, stream: str, after: str | None) -> Page[str]:
         channel = self._cursors.channels[stream]
         messages = await self._api.read_page(stream, after=channel.after)
+        latest = self._latest.get(stream, 0)
+        if not messages and latest > channel.after and await self._api.withholds(stream, latest):
+            self.host.warn("the bot lacks Read Message History", chat=stream)
+            await self.host.accept([_WITHHELD])
         items = await self._reader.read(messages, channel, self._cursors)
         end = max([channel.after, *map(position, messages)])
         return Page(items, str(end), more=len(messages) >= PAGE)

@@ -116,6 +116,20 @@ async def test_channels_that_are_closed_or_gone_hold_up_no_other(
         assert news(await heard("said to the bot")) == ["missed", "said to the bot"]
 
 
+async def test_a_message_that_was_deleted_meanwhile_is_not_taken_for_a_missing_permission(
+    fake, world, host, outage, listening
+):
+    channel = world.channel()
+    await outage(channel)
+    host.items.clear()
+    deleted = world.say(channel, "never mind")
+    del world.messages[channel["id"]][deleted["id"]]
+    async with listening():
+        await fake.until(lambda: fake.calls_to("message"))
+        await host.until(lambda: "behind" not in repr(host.state))
+    assert not host.items
+
+
 async def test_nothing_is_read_from_before_the_bot_joined_a_server(world, outage, listening, heard):
     await outage()
     channel = world.channel()
