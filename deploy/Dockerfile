@@ -5,8 +5,10 @@ WORKDIR /src
 COPY README.md pyproject.toml constraints.txt ./
 COPY gateway gateway
 COPY adapters adapters
+# Optional parts, separated by commas: --build-arg EXTRAS=langgraph,otel
+ARG EXTRAS
 RUN python -m venv /opt/turnkeeper \
-    && /opt/turnkeeper/bin/pip install --no-cache-dir -c constraints.txt .
+    && /opt/turnkeeper/bin/pip install --no-cache-dir -c constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/turnkeeper turnkeeper \

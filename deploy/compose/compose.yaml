@@ -4,9 +4,10 @@ services:
   gateway:
     image: turnkeeper
     pull_policy: build
-    build:
+    build: &build
       context: ../..
       dockerfile: deploy/Dockerfile
+      args: [EXTRAS] # From .env, if it is there.
     # The same hostname and the same state volume prove to a new container that the old one is
     # dead, so it resumes at once instead of waiting for the lease.
     hostname: turnkeeper
@@ -31,9 +32,7 @@ services:
   host:
     image: turnkeeper-host
     pull_policy: build
-    build:
-      context: ../..
-      dockerfile: deploy/Dockerfile
+    build: *build
     command: host default --listen 0.0.0.0:8090
     volumes:
       - state:/var/lib/turnkeeper # The gateway finds the host's token there.
