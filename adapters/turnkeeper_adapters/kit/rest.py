@@ -37,12 +37,15 @@ class TooLarge(Unconfirmed):
     """The response went past the size that was allowed for it."""
 
 
-class Response(NamedTuple):
+class _Fields(NamedTuple):
     platform: str
     status: int
     headers: Mapping[str, str]
     body: bytes
-    setting: str = "base_url"
+
+
+class Response(_Fields):
+    setting = "base_url"  # Not a field, so that it still unpacks into four.
 
     def json(self) -> Any:
         """The body's value, or None if it is not JSON."""
@@ -105,7 +108,9 @@ class Rest:
             ) as response:
                 limit = max_bytes if response.status < 300 else _MAX_RESPONSE
                 body = await read_body(response, limit)
-                return Response(name, response.status, response.headers, body, setting)
+                answer = Response(name, response.status, response.headers, body)
+                answer.setting = setting
+                return answer
         except NOT_CONNECTED as error:
             kind = type(error).__name__
             failure = TryLater(

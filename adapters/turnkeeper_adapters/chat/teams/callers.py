@@ -41,6 +41,12 @@ class Callers:
             if await self._connector.latest_address():
                 raise BadInput(reason, 403) from None
             await self._refuse(reason, "Set app_id to the Azure Bot's Microsoft App ID.", 403)
+        except (jwt.ExpiredSignatureError, jwt.ImmatureSignatureError):
+            reason = "Microsoft's tokens are not valid at the time of this replica's clock"
+            # The signature has passed by now, and the audience is yet to be checked.
+            if jwt.decode(token, options={"verify_signature": False})["aud"] != self._app_id:
+                raise BadInput(reason, 403) from None
+            await self._refuse(reason, "Keep the clock right, with NTP.", 403)
         except jwt.PyJWTError as error:
             raise BadInput(f"the token is not valid ({type(error).__name__})", 403) from None
         return string(claims, "serviceurl").rstrip("/")

@@ -14,6 +14,8 @@ from turnkeeper_adapters.chat.teams.connector import Connector
 from turnkeeper_adapters.chat.teams.settings import TeamsSettings
 from turnkeeper_adapters.kit import TRANSFER_DEADLINE, Json, Rest, child, string
 
+_PLACE_IS_TAKEN = (404, 409, 416)
+
 
 class Consents:
     def __init__(self, settings: TeamsSettings, host: ChatHost, connector: Connector) -> None:
@@ -32,6 +34,8 @@ class Consents:
                 self._host.warn("a file was not handed over", chat=press.chat, reason=error.reason)
                 await self._connector.post(route, content.text(self._settings.file_failed))
                 return
+            if card is None:
+                return
             await self._connector.post(route, card)
         if offer := string(activity, "replyToId"):
             await self._connector.delete(route, offer)
@@ -46,12 +50,15 @@ class Consents:
                     return part.files[0]
         raise Rejected("it is no longer stored")
 
-    async def _upload(self, file: File, place: Json) -> Json:
+    async def _upload(self, file: File, place: Json) -> Json | None:
+        """The file's own card. None for a press that Teams repeats because the upload is slow."""
         url = self.drive.trusted_url(string(place, "uploadUrl"), self._settings.file_hosts)
         whole = {"Content-Range": f"bytes 0-{len(file.data) - 1}/{len(file.data)}"}
         response = await self.drive.request(
             "PUT", url, data=file.data, headers=whole, deadline=TRANSFER_DEADLINE
         )
+        if response.status in _PLACE_IS_TAKEN:
+            return None
         if response.status not in (200, 201):
             raise Rejected(f"OneDrive refused it ({response.status})")
         return content.attached(

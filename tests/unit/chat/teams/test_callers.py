@@ -31,9 +31,8 @@ async def test_a_token_that_fails_any_check_stores_nothing(fake, host, ann):
         {"iss": "https://sts.windows.net/x/"},
         {"iss": None},
         {"aud": None},
-        {"exp": now - 400},
+        {"exp": now - 400, "aud": OTHER},
         {"exp": None},
-        {"nbf": now + 400},
         {"serviceurl": None},
         {"serviceurl": fake.drive.url},
         {"key": "second"},
@@ -44,9 +43,11 @@ async def test_a_token_that_fails_any_check_stores_nothing(fake, host, ann):
     assert (host.items, host.state) == ([], {})
 
 
-async def test_clocks_may_differ_by_five_minutes(fake, ann):
-    assert await status_with(fake, ann, exp=time() - 200) == 200
-    assert await status_with(fake, ann, nbf=time() + 200) == 200
+@pytest.mark.parametrize(("claim", "sign"), [("exp", -1), ("nbf", 1)])
+async def test_clocks_may_differ_by_five_minutes_or_health_is_told(fake, host, ann, claim, sign):
+    assert await status_with(fake, ann, **{claim: time() + sign * 200}) == 200
+    assert await status_with(fake, ann, **{claim: time() + sign * 400}) == 403
+    assert "clock" in host.items[1].fix
 
 
 async def test_only_rs256_counts_and_junk_is_refused(fake, host, ann):

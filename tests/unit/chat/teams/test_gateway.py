@@ -1,4 +1,4 @@
-"""What needs a whole gateway: consent to files, health, and forgetting."""
+"""What needs a whole gateway: consent to files, and health."""
 
 import pytest
 
@@ -29,6 +29,11 @@ class TestGateway(DrivenTests):
         assert await driver.deliver(self.consent(driver, offered, "decline")) == 200
         assert len(await driver.shown(offered)) == 1
         assert not driver.drive.calls
+
+    async def test_a_press_that_is_delivered_twice_gives_one_file(self, driver, offered):
+        press = self.consent(driver, offered)
+        assert [await driver.deliver(press) for _ in range(2)] == [200, 200]
+        assert [len(message.files) for message in await driver.shown(offered)] == [0, 1]
 
     async def test_a_failed_upload_is_told_and_can_be_tried_again(self, driver, offered):
         driver.drive.answer("upload", {}, 507)
