@@ -1,6 +1,7 @@
 """Calls to the REST API, and what each way of failing means."""
 
 import re
+from functools import partial
 from typing import Any
 
 from turnkeeper import ChatHost, PlatformError, Rejected, TryLater
@@ -75,11 +76,13 @@ class Api:
         return {channel["id"]: channel for channel in listed if is_id(string(channel, "id"))}
 
     async def posts(self, path: str, deadline: float, **params: str | int) -> list[Json]:
-        """Oldest first, without the others of their threads that come beside them."""
+        """Oldest first. Each has the first post of its thread as "root", if that came too."""
         listed = await self.call("GET", path, params=params, deadline=deadline)
         if (order := field(listed, "order", list)) is None:
             raise TryLater(_NOT_MATTERMOST)
-        posts = [child(child(listed, "posts"), str(each)) for each in reversed(order)]
+        find = partial(child, child(listed, "posts"))
+        posts = [find(str(each)) for each in reversed(order)]
+        posts = [{**post, "root": find(string(post, "root_id"))} for post in posts]
         return sorted((post for post in posts if is_id(string(post, "id"))), key=time_of)
 
     async def download(self, file_id: str, max_bytes: int) -> bytes:

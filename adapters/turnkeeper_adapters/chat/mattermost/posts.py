@@ -80,12 +80,11 @@ class Reader:
         # A webhook posts under the id of whoever made it.
         props = child(post, "props")
         from_bot = "true" in (props.get("from_bot"), props.get("from_webhook"))
-        root_id = string(post, "root_id")
-        root = await self._root(root_id, addressed) if is_new and not from_bot else ()
+        root = await self._root(post, addressed) if is_new and not from_bot else ()
         return Inbound(
             id=string(post, "id"),
             chat=chat,
-            thread=root_id or (None if is_direct else string(post, "id")),
+            thread=string(post, "root_id") or (None if is_direct else string(post, "id")),
             scope=self.bot,
             user=string(post, "user_id"),
             user_name=_name_of(person) or None,
@@ -100,12 +99,12 @@ class Reader:
             sent_at=moment(time_of(post), 1000),
         )
 
-    async def _root(self, root_id: str, addressed: bool) -> tuple[Cited, ...]:
+    async def _root(self, post: Json, addressed: bool) -> tuple[Cited, ...]:
         """A thread's first post, for the reply that calls the bot in or answers the bot's own."""
-        called = self._is_called.get(root_id)
+        called = self._is_called.get(root_id := string(post, "root_id"))
         if not is_id(root_id) or called or (called is False and not addressed):
             return ()
-        if not (root := await self._glance("GET", f"/posts/{root_id}")):
+        if not (root := child(post, "root") or await self._glance("GET", f"/posts/{root_id}")):
             return ()
         self._is_called[root_id] = addressed or string(root, "user_id") == self.bot
         if not self._is_called[root_id]:

@@ -43,7 +43,7 @@ async def test_a_bot_in_no_channel_starts_and_finds_a_dm_opened_while_down(world
     assert not host.messages[0].in_group
 
 
-async def test_replies_come_in_order_and_an_old_root_does_not_come_with_them(world, host, catch_up):
+async def test_replies_come_in_order_and_an_old_root_is_only_quoted(fake, world, host, catch_up):
     root = world.say(channel := world.dm(), "old root")
     await catch_up()
     world.say(channel, "one", root=root)
@@ -51,6 +51,8 @@ async def test_replies_come_in_order_and_an_old_root_does_not_come_with_them(wor
     world.say(channel, "three", root=root)
     assert await catch_up() == ["one", "two", "three"]
     assert [message.thread for message in host.messages] == [root["id"], None, root["id"]]
+    assert [quote.text for quote in host.messages[0].context] == ["old root"]
+    assert not fake.calls_to("post")
 
 
 @pytest.mark.parametrize("backlog", [3, 1100])
@@ -121,6 +123,12 @@ async def test_a_list_that_is_too_slow_or_comes_back_empty_is_paged(fake, world,
     assert await catch_up() == ["one", "two"]
 
 
+async def test_a_page_that_begins_among_posts_of_one_time_loses_none(fake, world, dm, catch_up):
+    expected = numbered(world, dm, 103, together=7)
+    fake.answer("history", b"Gateway Timeout", 504)
+    assert await catch_up() == expected
+
+
 async def test_edits_and_deletions_while_down_are_passed_on(world, host, dm, listening, heard):
     async with listening():
         edited, deleted = world.say(dm, "helo"), world.say(dm, "oops")
@@ -189,6 +197,7 @@ async def test_a_refused_channel_is_reported_and_holds_up_only_itself(
     world.say(closed := world.channel(), "missed")
     world.say(dm, "elsewhere")
     fake.denied["read"].add(closed["id"])
+    world.ahead += MINUTE
     caught_up = fake.sockets.pings + 2
     listener = asyncio.create_task(boot(heartbeat=1).listen())
     await fake.until(lambda: fake.sockets.pings >= caught_up)

@@ -1,7 +1,7 @@
 """Text reads the same to a CommonMark parser, as in the phone apps, and by the web app's rules."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -44,6 +44,7 @@ def test_plain_text_stays_text(text):
 
 
 @given(texts)
+@example("@all a.@all a**@all** @https://a.b/")
 def test_nothing_pings_and_nothing_outgrows_its_measure(text):
     assert len(escape(text)) <= measure(text)
     pieces = [piece.rich or escape(piece.text) for piece in render(text, write, 4000, measure)]
