@@ -22,7 +22,7 @@ from turnkeeper_adapters.agents.failures import Misfit
 from turnkeeper_adapters.agents.frameworks.attempt import Attempt
 from turnkeeper_adapters.agents.frameworks.errors import as_failure
 from turnkeeper_adapters.agents.frameworks.stream import Stream
-from turnkeeper_adapters.agents.python.exits import as_agent, is_ctrl_c
+from turnkeeper_adapters.agents.python.exits import as_agent, is_being_cancelled, is_ctrl_c
 from turnkeeper_adapters.agents.python.target import find, raised_at
 
 _MOST_THREADS = 1024
@@ -137,7 +137,7 @@ class FrameworkAgent(ABC):
                 await as_agent(self.answer(target, attempt))
                 return
             except BaseException as error:
-                if _is_stop(error):
+                if is_being_cancelled() or is_ctrl_c(error):
                     raise
                 failure = as_failure(error)
             if attempt.is_spoilt:
@@ -203,9 +203,3 @@ def _takes(function: Any, count: int) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-def _is_stop(error: BaseException) -> bool:
-    """Not where the framework only awaited something of its own that was cancelled."""
-    task = asyncio.current_task()
-    return task is None or task.cancelling() > 0 or is_ctrl_c(error)

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 
 from turnkeeper import AgentError, AgentInterrupted, AgentUnavailable, retry_after
 from turnkeeper_adapters.agents.failures import Misfit, refused
-from turnkeeper_adapters.agents.python.exits import Exited
-from turnkeeper_adapters.agents.python.target import raised_at
+from turnkeeper_adapters.agents.python.exits import crashed
 from turnkeeper_adapters.agents.refusals import as_detail, read_refusal
 
 Failure = AgentError | AgentUnavailable | AgentInterrupted
@@ -38,11 +37,7 @@ def as_failure(error: BaseException) -> Failure:
     for cause in causes:
         if _kinds(cause) & _OF_A_MODEL and hasattr(cause, "body"):
             return _model_failure(cause, kinds)
-    cause = causes[0].error if isinstance(causes[0], Exited) else causes[0]
-    where = f" ({raised_at(cause)})" if cause.__traceback__ else ""
-    return AgentError(
-        f"the agent raised {type(cause).__name__}", detail=as_detail(f"{cause}{where}")
-    )
+    return crashed(causes[0])
 
 
 def _model_failure(error: BaseException, kinds: set[str]) -> AgentError | AgentUnavailable:

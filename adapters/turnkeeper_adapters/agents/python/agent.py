@@ -43,9 +43,8 @@ from turnkeeper import (
 )
 from turnkeeper_adapters.agents.buttons import FORM, Warn, as_choices
 from turnkeeper_adapters.agents.failures import after_start, unusable
-from turnkeeper_adapters.agents.python.exits import Exited, as_agent, is_ctrl_c
-from turnkeeper_adapters.agents.python.target import load_target, raised_at
-from turnkeeper_adapters.agents.refusals import as_detail
+from turnkeeper_adapters.agents.python.exits import as_agent, crashed, is_being_cancelled, is_ctrl_c
+from turnkeeper_adapters.agents.python.target import load_target
 from turnkeeper_adapters.agents.wire import Done, read_answer, read_event
 
 _WIRE_TYPES: dict[type, str] = {
@@ -87,7 +86,7 @@ class PythonAgent:
         except (AgentError, AgentUnavailable, GeneratorExit):
             raise
         except BaseException as error:
-            is_stop = isinstance(error, asyncio.CancelledError) and _is_being_cancelled()
+            is_stop = isinstance(error, asyncio.CancelledError) and is_being_cancelled()
             if is_stop or is_ctrl_c(error):
                 raise
             raise _as_failure(error) from None
@@ -136,17 +135,7 @@ def _as_failure(error: BaseException) -> AgentError:
         return _as_failure(first.with_traceback(first.__traceback__ or error.__traceback__))
     if isinstance(error, AgentError):  # Its tasks' other errors may not be safe to retry.
         return AgentError(error.reason, detail=error.detail, declined=error.declined)
-    cause = error.error if isinstance(error, Exited) else error
-    return AgentError(
-        f"the agent raised {type(cause).__name__}",
-        detail=as_detail(f"{cause} ({raised_at(cause)})"),
-    )
-
-
-def _is_being_cancelled() -> bool:
-    """False where the function only awaited something of its own that was cancelled."""
-    task = asyncio.current_task()
-    return task is None or task.cancelling() > 0
+    return crashed(error)
 
 
 def _read_result(result: object, warn: Warn) -> list[AgentEvent]:

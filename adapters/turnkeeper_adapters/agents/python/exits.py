@@ -1,4 +1,4 @@
-"""Keeping a `sys.exit()` in an in-process agent's own tasks from ending the process.
+"""Telling an in-process agent's crash from a stop, and keeping its `sys.exit()` to itself.
 
 asyncio lets `SystemExit` and `KeyboardInterrupt` out of the event loop from whichever task raises
 them, before whoever awaits that task can catch them. Only a task factory can come between.
@@ -10,6 +10,10 @@ import threading
 from collections.abc import Awaitable, Coroutine
 from contextvars import ContextVar
 from typing import Any, TypeVar
+
+from turnkeeper import AgentError
+from turnkeeper_adapters.agents.python.target import raised_at
+from turnkeeper_adapters.agents.refusals import as_detail
 
 T = TypeVar("T")
 _is_agents = ContextVar("turnkeeper_is_agents", default=False)
@@ -33,6 +37,20 @@ async def as_agent(step: Awaitable[T]) -> T:
         return await step
     finally:
         _is_agents.set(False)
+
+
+def crashed(error: BaseException) -> AgentError:
+    cause = error.error if isinstance(error, Exited) else error
+    where = f" ({raised_at(cause)})" if cause.__traceback__ else ""
+    return AgentError(
+        f"the agent raised {type(cause).__name__}", detail=as_detail(f"{cause}{where}")
+    )
+
+
+def is_being_cancelled() -> bool:
+    """False where the agent only awaited something of its own that was cancelled."""
+    task = asyncio.current_task()
+    return task is None or task.cancelling() > 0
 
 
 def is_ctrl_c(error: BaseException) -> bool:
