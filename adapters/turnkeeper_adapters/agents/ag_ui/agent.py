@@ -6,9 +6,10 @@ import msgspec
 from pydantic import Field, SecretStr
 
 from turnkeeper import AgentEvent, AgentHost, AgentSettings, TurnRequest, Url, parse_json
-from turnkeeper_adapters.agents.ag_ui.attempt import Attempt, Decisions
+from turnkeeper_adapters.agents.ag_ui.attempt import Attempt
 from turnkeeper_adapters.agents.ag_ui.run import Run
 from turnkeeper_adapters.agents.ag_ui.wire import Json, usage_of
+from turnkeeper_adapters.agents.decisions import Decisions
 from turnkeeper_adapters.agents.endpoint import ApiKey, Endpoint, Headers
 from turnkeeper_adapters.agents.failures import cut_short, raise_for_status, unusable
 from turnkeeper_adapters.agents.sse import EVENT_STREAM, EventFramer
@@ -27,7 +28,7 @@ class AgUiAgent:
         self._endpoint = Endpoint(host, settings.url, settings.api_key, headers)
         self._host = host
         self._history = settings.history
-        self._decisions: Decisions = {}
+        self._decisions = Decisions()
         self._latest_status = 0
 
     def run(self, request: TurnRequest) -> AsyncGenerator[AgentEvent, None]:
@@ -35,8 +36,7 @@ class AgUiAgent:
         return Attempt(request, self._post, self._decisions, limits, self._history).events()
 
     async def decide(self, request: TurnRequest, ask_id: str, *, approved: bool) -> None:
-        if (decision := self._decisions.get(ask_id)) and not decision.done():
-            decision.set_result(approved)
+        self._decisions.give(ask_id, approved=approved)
 
     async def check(self) -> str:
         return await self._endpoint.try_options(self._latest_status)

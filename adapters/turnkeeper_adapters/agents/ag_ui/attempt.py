@@ -4,9 +4,8 @@ AG-UI has no way to join a run again, or to ask what became of one. So after a c
 side of the thread is not trusted: a new thread starts from our copy, and from the stored calls.
 """
 
-import asyncio
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 from itertools import count
 from typing import TypeAlias
 
@@ -30,12 +29,12 @@ from turnkeeper_adapters.agents.ag_ui.questions import resume
 from turnkeeper_adapters.agents.ag_ui.run import Answer, Run
 from turnkeeper_adapters.agents.ag_ui.thread import Thread, is_recording, kept_of, user_message
 from turnkeeper_adapters.agents.ag_ui.wire import Json, make_id
+from turnkeeper_adapters.agents.decisions import Decisions
 from turnkeeper_adapters.agents.failures import Misfit, bounded
 from turnkeeper_adapters.agents.fitting import lighter, with_less_context, without_context_files
 from turnkeeper_adapters.agents.refusals import Meaning
 
 Events: TypeAlias = AsyncGenerator[AgentEvent, None]
-Decisions: TypeAlias = dict[str, asyncio.Future[bool]]
 
 _MOST_RUNS = 100
 _BLOCKED = "?"
@@ -147,17 +146,11 @@ class Attempt:
             yield step
         # By the run, since LangGraph gives one id to all that a node asks.
         asks = {f"{end.run_id}.{at}": it.text for at, it in enumerate(end.questions)}
-        loop = asyncio.get_running_loop()
-        decisions = {ask_id: loop.create_future() for ask_id in asks}
-        self._decisions.update(decisions)
-        try:
+        with ExitStack() as stack:
+            decisions = [stack.enter_context(self._decisions.awaiting(ask_id)) for ask_id in asks]
             for ask_id, text in asks.items():
                 yield Ask(ask_id, text, lasting=True)
-            answers += [await decision for decision in decisions.values()]
-        finally:
-            for ask_id, decision in decisions.items():
-                if self._decisions.get(ask_id) is decision:
-                    del self._decisions[ask_id]
+            answers += [await decision for decision in decisions]
 
     async def _run(
         self,

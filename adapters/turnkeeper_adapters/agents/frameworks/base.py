@@ -124,7 +124,7 @@ class FrameworkAgent(ABC):
 
     async def decide(self, request: TurnRequest, ask_id: str, *, approved: bool) -> None:
         if stream := self._streams.get((request.turn_id, request.attempt)):
-            stream.decide(ask_id, approved=approved)
+            stream.decisions.give(ask_id, approved=approved)
 
     async def _attempt(self, request: TurnRequest, stream: Stream) -> None:
         steps = current_steps()

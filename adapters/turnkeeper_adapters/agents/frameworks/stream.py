@@ -4,17 +4,18 @@ import asyncio
 from collections import deque
 
 from turnkeeper import AgentEvent, Ask
+from turnkeeper_adapters.agents.decisions import Decisions
 
 _MOST_WAITING = 64
 
 
 class Stream:
     def __init__(self) -> None:
+        self.decisions = Decisions()
         self._room = asyncio.Semaphore(_MOST_WAITING)
         self._events: deque[AgentEvent] = deque()
         self._changed = asyncio.Event()
         self._is_closed = False
-        self._decisions: dict[str, asyncio.Future[bool]] = {}
 
     async def put(self, event: AgentEvent) -> None:
         await self._room.acquire()
@@ -36,15 +37,6 @@ class Stream:
         return self._events.popleft()
 
     async def ask(self, question: Ask) -> bool:
-        decision: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self._decisions[question.id] = decision
-        try:
+        with self.decisions.awaiting(question.id) as decision:
             await self.put(question)
             return await decision
-        finally:
-            del self._decisions[question.id]
-
-    def decide(self, ask_id: str, *, approved: bool) -> None:
-        decision = self._decisions.get(ask_id)
-        if decision and not decision.done():
-            decision.set_result(approved)

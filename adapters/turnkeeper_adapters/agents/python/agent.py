@@ -42,6 +42,7 @@ from turnkeeper import (
     Work,
 )
 from turnkeeper_adapters.agents.buttons import FORM, Warn, as_choices
+from turnkeeper_adapters.agents.decisions import Decisions
 from turnkeeper_adapters.agents.failures import after_start, unusable
 from turnkeeper_adapters.agents.python.exits import as_agent, crashed, is_being_cancelled, is_ctrl_c
 from turnkeeper_adapters.agents.python.target import load_target
@@ -71,7 +72,7 @@ class PythonAgent:
     def __init__(self, settings: Settings, host: AgentHost) -> None:
         self._function = load_target(settings.target, host.config_dir)
         self._warn = host.warn
-        self._decisions: dict[tuple[str, int, str], asyncio.Future[bool]] = {}
+        self._decisions = Decisions()
 
     async def run(self, request: TurnRequest) -> AsyncGenerator[AgentEvent, None]:
         try:
@@ -92,9 +93,7 @@ class PythonAgent:
             raise _as_failure(error) from None
 
     async def decide(self, request: TurnRequest, ask_id: str, *, approved: bool) -> None:
-        decision = self._decisions.get((request.turn_id, request.attempt, ask_id))
-        if decision and not decision.done():
-            decision.set_result(approved)
+        self._decisions.give((request.turn_id, request.attempt, ask_id), approved=approved)
 
     async def _drive(
         self, call: AsyncGenerator[object, Any], request: TurnRequest
@@ -117,12 +116,9 @@ class PythonAgent:
             approved, has_started = None, has_started or not isinstance(event, Alive | Usage)
             if isinstance(event, Ask):
                 key = (request.turn_id, request.attempt, event.id)
-                self._decisions[key] = decision = asyncio.get_running_loop().create_future()
-                try:
+                with self._decisions.awaiting(key) as decision:
                     yield event
                     approved = await decision
-                finally:
-                    del self._decisions[key]
             else:
                 yield event
             # A generator that never awaits would hold the loop, and ignore every deadline.
