@@ -1,6 +1,8 @@
 """What the agents that speak to a model share in wording a prompt and its answer. No I/O."""
 
+import json
 import re
+from base64 import b64encode
 from typing import Any
 
 from msgspec.structs import asdict
@@ -43,6 +45,14 @@ def about(request: TurnRequest) -> dict[str, Any]:
     """Who wrote and where, as JSON, for a protocol that has a place for it beside the prompt."""
     facts = {name: getattr(request, name) for name in _ABOUT}
     return {"sender": asdict(request.sender), **facts}
+
+
+def worded(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def data_url(file: File) -> str:
+    return f"data:{file.media_type};base64,{b64encode(file.data).decode()}"
 
 
 def text_block(text: str) -> dict[str, Any]:

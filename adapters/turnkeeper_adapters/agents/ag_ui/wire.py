@@ -8,6 +8,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 from turnkeeper import AgentError, AgentUnavailable, BadInput, Usage, parse_json, well_formed
 from turnkeeper_adapters.agents.failures import Misfit, refused, unusable
+from turnkeeper_adapters.agents.prompts import worded
 from turnkeeper_adapters.agents.refusals import Said, as_detail, as_status, loggable
 
 Json: TypeAlias = dict[str, Any]
@@ -40,7 +41,7 @@ def required(value: Json, key: str) -> str:
 
 
 def as_text(value: object) -> str:
-    return well_formed(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return well_formed(worded(value))
 
 
 def parsed(text: str) -> Any:

@@ -1,6 +1,5 @@
 """One attempt at a turn, as a framework's adapter meets it."""
 
-import json
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +39,7 @@ from turnkeeper_adapters.agents.frameworks.prompt import user_message
 from turnkeeper_adapters.agents.frameworks.rounds import Round
 from turnkeeper_adapters.agents.frameworks.stream import Stream
 from turnkeeper_adapters.agents.frameworks.text import AnswerText
-from turnkeeper_adapters.agents.prompts import MAY_HAVE_TAKEN_EFFECT
+from turnkeeper_adapters.agents.prompts import MAY_HAVE_TAKEN_EFFECT, worded
 from turnkeeper_adapters.agents.refusals import Meaning
 
 if TYPE_CHECKING:
@@ -299,6 +298,4 @@ def as_json(output: object) -> str:
 
 
 def _worded(arguments: object) -> str:
-    if isinstance(arguments, str):
-        return arguments or "{}"
-    return json.dumps(arguments, ensure_ascii=False, default=str)
+    return worded(arguments) or "{}"

@@ -4,14 +4,13 @@ Many chat templates refuse anything but one leading system message, followed by 
 messages in strict alternation, from a user's to a user's.
 """
 
-from base64 import b64encode
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, TypeAlias
 
 from turnkeeper import HistoryEntry, TurnRequest
-from turnkeeper_adapters.agents.prompts import IMAGES, is_picture_or_pdf, text_block
-from turnkeeper_adapters.agents.showing import Piece, files_of, joined, pieces_of
+from turnkeeper_adapters.agents.prompts import IMAGES, data_url, is_picture_or_pdf, text_block
+from turnkeeper_adapters.agents.showing import Piece, files_of, joined, paragraphs, pieces_of
 
 Message: TypeAlias = dict[str, Any]
 
@@ -20,7 +19,7 @@ _NO_ANSWER = "[No answer was given.]"
 
 
 def system_messages(*texts: str | None) -> list[Message]:
-    content = "\n\n".join(filter(None, texts))
+    content = paragraphs(*texts)
     return [{"role": "system", "content": content}] if content else []
 
 
@@ -46,11 +45,7 @@ def user_message(request: TurnRequest) -> Message:
 def _part(piece: Piece) -> dict[str, Any]:
     if isinstance(piece, str):
         return text_block(piece)
-    url = _data_url(piece.media_type, piece.data)
+    url = data_url(piece)
     if piece.media_type in IMAGES:
         return {"type": "image_url", "image_url": {"url": url}}
     return {"type": "file", "file": {"filename": piece.name, "file_data": url}}
-
-
-def _data_url(media_type: str, data: bytes) -> str:
-    return f"data:{media_type};base64,{b64encode(data).decode()}"

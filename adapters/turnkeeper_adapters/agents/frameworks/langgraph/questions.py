@@ -1,11 +1,10 @@
 """An interrupt as questions in the chat, and their decisions as its resume value."""
 
 import asyncio
-import json
 from typing import Any
 
 from turnkeeper_adapters.agents.frameworks.attempt import Attempt
-from turnkeeper_adapters.agents.prompts import DENIED
+from turnkeeper_adapters.agents.prompts import DENIED, worded
 
 _STOCK_DESCRIPTION = "Tool execution requires approval"
 
@@ -19,10 +18,6 @@ async def resume_value(attempt: Attempt, key: str, value: object) -> object:
         case {"type": "tool_approval", "name": _, "args": _}:
             return await _decision(attempt, key, value)
     return await attempt.approve(key, worded(value))
-
-
-def worded(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 async def _decision(attempt: Attempt, key: str, action: Any) -> dict[str, str]:

@@ -23,7 +23,7 @@ from turnkeeper_adapters.agents.frameworks.attempt import Attempt
 from turnkeeper_adapters.agents.frameworks.langgraph import packing
 from turnkeeper_adapters.agents.frameworks.langgraph.models import Models
 from turnkeeper_adapters.agents.frameworks.langgraph.nodes import NodeSteps, task_of
-from turnkeeper_adapters.agents.frameworks.langgraph.questions import worded
+from turnkeeper_adapters.agents.prompts import worded
 
 _ASKED = "not done, but stopped to ask"
 _LONGEST_PREVIEW = 2000

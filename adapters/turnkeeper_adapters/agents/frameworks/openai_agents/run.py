@@ -1,6 +1,5 @@
 """One run of an Agents SDK agent: the conversation that goes in, and the turn that comes out."""
 
-from base64 import b64encode
 from typing import Any
 
 from agents import Agent, RunConfig, RunResultStreaming, RunState, Session, ToolApprovalItem
@@ -11,7 +10,7 @@ from turnkeeper_adapters.agents.frameworks.attempt import Attempt
 from turnkeeper_adapters.agents.frameworks.openai_agents import sessions
 from turnkeeper_adapters.agents.frameworks.openai_agents.copies import Copies
 from turnkeeper_adapters.agents.frameworks.prompt import UserMessage
-from turnkeeper_adapters.agents.prompts import DENIED
+from turnkeeper_adapters.agents.prompts import DENIED, data_url
 from turnkeeper_adapters.agents.showing import Piece
 
 
@@ -84,7 +83,7 @@ def _part(piece: Piece) -> dict[str, str]:
 
 
 def _file_part(file: File) -> dict[str, str]:
-    url = f"data:{file.media_type};base64,{b64encode(file.data).decode()}"
+    url = data_url(file)
     if file.media_type.startswith("image/"):
         return {"type": "input_image", "image_url": url, "detail": "auto"}
     return {"type": "input_file", "filename": file.name, "file_data": url}
