@@ -403,7 +403,10 @@ class Cancels(Protocol):
 
 @runtime_checkable
 class Releases(Protocol):
-    """Says `Attachable` of the work that goes on, and has only that to cancel, or a `Handle`'s."""
+    """Keeps a turn's events for attaching.
+
+    It is asked to cancel only a turn that has said `Attachable`, or has a `Handle`.
+    """
 
     async def release_turn(self, request: TurnRequest) -> None:
         """The answer is stored, so nothing will attach again. This is tried once."""

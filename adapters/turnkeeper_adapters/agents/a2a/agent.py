@@ -80,7 +80,7 @@ class A2AAgent:
         except AgentError as error:
             if isinstance(error, RpcError) or not error.retry:
                 raise
-            return Evidence.UNREACHABLE  # Such as a proxy's 502, while the agent is down.
+            return Evidence.UNREACHABLE  # Such as a proxy's 504, while the agent is down.
         if found.task:
             return Evidence.RUNNING
         return Evidence.LACKS_PROMPT if found.is_sure else Evidence.CANNOT_TELL

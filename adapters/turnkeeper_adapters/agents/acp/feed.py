@@ -120,7 +120,7 @@ class Answer:
         self._has_content = self._has_content or not is_blank(text)
         return [Text(text)]
 
-    def close(self, stop_reason: str = "", *, may_be_empty: bool) -> list[AgentEvent]:
+    def close(self, stop_reason: str, *, may_be_empty: bool) -> list[AgentEvent]:
         if cut := _CUTS.get(stop_reason):
             return [cut]
         # A prompt that brings neither words nor deeds has failed, and the user is to hear of that.

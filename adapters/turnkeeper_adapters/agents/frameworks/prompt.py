@@ -29,10 +29,6 @@ class UserMessage(Struct, frozen=True):
         only = self.pieces[0]
         return only if isinstance(only, str) and len(self.pieces) == 1 else None
 
-    @property
-    def files(self) -> list[File]:
-        return [piece for piece in self.pieces if isinstance(piece, File)]
-
 
 def user_message(request: TurnRequest, note: str | None = None) -> UserMessage:
     notes, text = paragraphs(request.lasting_note, note), request.text
