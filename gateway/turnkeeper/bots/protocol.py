@@ -23,6 +23,8 @@ RUN = "Turnkeeper-Run"
 NO_RUN = "none"
 LATE = "late"
 """Its handler has just ended, having made no call that acts."""
+LATE_WITHIN = 60
+"""For how many seconds after such an end a call counts as late."""
 TICKET = "Turnkeeper-Ticket"
 """The same in each try of one call."""
 TRY = "Turnkeeper-Try"

@@ -9,9 +9,13 @@ from contextvars import ContextVar
 from itertools import count
 from typing import Any
 
+import aiohttp
+
 from turnkeeper.bots import protocol
 
-_LATE_WITHIN = 60
+BROKEN = (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError, TimeoutError)
+"""What aiohttp raises when the gateway does not answer."""
+
 _LONGEST_PAUSE = 2
 _TRIES_BEFORE_WARNING = 5
 _LEAST_PATIENCE = 120
@@ -69,7 +73,7 @@ class Call:
                 protocol.TICKET: "own" if is_serves_own else run.ticket(),
             }
         elif run and run.ended_at and not run.calls:
-            is_late = time.monotonic() - run.ended_at < _LATE_WITHIN
+            is_late = time.monotonic() - run.ended_at < protocol.LATE_WITHIN
             self._headers = {protocol.RUN: protocol.LATE if is_late else protocol.NO_RUN}
 
     def headers(self) -> dict[str, str]:

@@ -15,7 +15,7 @@ import aiohttp
 from aiohttp import web
 
 from turnkeeper.bots import protocol
-from turnkeeper.bots.runs import CURRENT, Call, Run
+from turnkeeper.bots.runs import BROKEN, CURRENT, Call, Run
 
 Handle: TypeAlias = Callable[[bytes, Mapping[str, str], Run], Awaitable[None]]
 """From an update's body and headers. It returns when the handler has ended, or raises as it did."""
@@ -171,6 +171,6 @@ async def kept(http: aiohttp.ClientSession, gateway: str, token: str, name: str,
                 if (pause := call.pause_after(reply.status, reply.headers)) is None:
                     reply.raise_for_status()
                     return await reply.text()
-        except (aiohttp.ClientConnectionError, aiohttp.ClientPayloadError, TimeoutError):
+        except BROKEN:
             pause = call.pause_after_error(was_sent=False)
         await asyncio.sleep(pause or 0)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from turnkeeper.bots.protocol import LATE_WITHIN
 from turnkeeper.core.record.calls import Caller
 from turnkeeper.core.record.ids import make_key
 from turnkeeper.engine.context import Context
@@ -11,7 +12,6 @@ from turnkeeper.engine.replica.tasks import persistently
 from turnkeeper.engine.trouble import FADES_AFTER
 from turnkeeper.ports.store import StoreUnavailable
 
-_LATE_WITHIN = 60
 _LATE_TURNS_THAT_TELL = 3
 _ENDED = "ended"
 _EARLY = "the bot answers an update before its handler has run, so a crash would lose the reply"
@@ -39,7 +39,7 @@ class OpenTurns:
         """Tried once: a note that stays behind names a closed message, which takes no step."""
         note = _ENDED if was_mute else None
         with suppress(StoreUnavailable):
-            await self._context.store.put_state(self._space(chat), message, note, _LATE_WITHIN)
+            await self._context.store.put_state(self._space(chat), message, note, LATE_WITHIN)
 
     def abandon(self, chat: str, message: str, run: str) -> None:
         """Of an attempt that was cut. As we stop, its handler goes on, and its calls stay steps."""

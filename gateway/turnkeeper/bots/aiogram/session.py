@@ -14,19 +14,16 @@ from aiogram.client.telegram import TelegramAPIServer
 from aiogram.exceptions import TelegramNetworkError
 from aiogram.methods.base import TelegramMethod, TelegramType
 from aiohttp import (
-    ClientConnectionError,
     ClientConnectorError,
     ClientError,
-    ClientPayloadError,
     ClientTimeout,
     ConnectionTimeoutError,
     FormData,
 )
 
-from turnkeeper.bots.runs import Call
+from turnkeeper.bots.runs import BROKEN, Call
 from turnkeeper.bots.telegram import TROUBLE
 
-_BROKEN = (ClientConnectionError, ClientPayloadError, TimeoutError)
 _CONNECT_DEADLINE = 10
 _CHUNK = 256 * 1024
 
@@ -75,7 +72,7 @@ class GatewaySession(AiohttpSession):
                 async with http.post(url, data=body(), headers=headers, timeout=deadline) as reply:
                     if (pause := call.pause_after(reply.status, reply.headers)) is None:
                         return reply.status, await reply.text()
-            except _BROKEN as error:
+            except BROKEN as error:
                 if (pause := _pause_after(call, error)) is None:
                     raise
             await asyncio.sleep(pause)
@@ -111,7 +108,7 @@ class GatewaySession(AiohttpSession):
                                 yield chunk[given - read :]
                                 given = read
                         return
-            except _BROKEN as error:
+            except BROKEN as error:
                 if (pause := _pause_after(call, error)) is None:
                     raise
             await asyncio.sleep(pause)

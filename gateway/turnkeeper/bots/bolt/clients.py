@@ -25,7 +25,7 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from turnkeeper.bots import protocol
 from turnkeeper.bots.bolt.work import WORK, Work, in_thread
-from turnkeeper.bots.runs import Call
+from turnkeeper.bots.runs import BROKEN, Call
 
 _SEND = WebClient._perform_urllib_http_request_internal
 _SEND_ASYNC = AsyncWebClient._request
@@ -105,11 +105,7 @@ class Gateway:
                 )
                 if (pause := call.pause_after(reply["status_code"], reply["headers"])) is None:
                     return reply
-            except (
-                aiohttp.ClientConnectionError,
-                aiohttp.ClientPayloadError,
-                TimeoutError,
-            ) as error:
+            except BROKEN as error:
                 was_sent = not isinstance(error, aiohttp.ClientConnectorError)
                 if (pause := call.pause_after_error(was_sent=was_sent)) is None:
                     raise
