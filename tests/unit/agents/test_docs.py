@@ -62,7 +62,7 @@ async def test_the_python_example_works(host, tmp_path, monkeypatch):
         sys.modules.pop("mybot", None)
 
 
-@pytest.mark.parametrize("page", ["openai-agents", "pydantic-ai"])
+@pytest.mark.parametrize("page", ["langgraph", "openai-agents", "pydantic-ai"])
 def test_a_framework_s_page_shows_its_example_as_it_is(page):
     folder = PAGES.parents[1] / "examples" / page.replace("-", "_")
     assert example(page, "toml") == (folder / "turnkeeper.toml").read_text()

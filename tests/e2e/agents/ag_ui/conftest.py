@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[4]
 @contextmanager
 def served(app, folder=ROOT, **env):
     """Under uvicorn, in a process of its own. Its port takes connections from the start."""
-    env |= NO_TRACING | {"PYDANTIC_AI_NO_VERSION_CHECK": "1", "PYDANTIC_AI_NO_BANNER": "1"}
+    env |= NO_TRACING
     with socket.create_server(("127.0.0.1", 0)) as listener:
         options = ["--fd", str(listener.fileno()), "--lifespan", "off", "--log-level", "warning"]
         process = subprocess.Popen(

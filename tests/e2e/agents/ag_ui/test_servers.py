@@ -8,11 +8,10 @@ from base64 import b64encode
 import pytest
 
 from tests.e2e.agents.ag_ui.conftest import ROOT, served
-from tests.e2e.agents.frameworks.matrix import Scene, answer_of, approval_codes
+from tests.e2e.agents.frameworks.matrix import Scene, answer_of, approval_codes, stored
 from tests.e2e.behaviours import NOTICES
-from tests.e2e.harness import STALL, eventually
+from tests.e2e.harness import STALL
 from tests.unit.agents.helpers import Host
-from turnkeeper.core.record.codec import decode_heads
 from turnkeeper_adapters.agents.ag_ui import AgUiAgent
 from turnkeeper_adapters.agents.prompts import MAY_HAVE_TAKEN_EFFECT
 
@@ -45,17 +44,6 @@ async def answered(scene, *results, acted):
     seen = await scene.next_turn()
     assert seen.prompts == [scene.text, "Thanks"]
     assert [it["content"] for it in seen.messages if it["role"] == "tool"] == list(results)
-
-
-async def stored(gateway, message_id, tool, *, done):
-    async with gateway.store() as store:
-
-        async def probe():
-            [message] = await store.find(f"id:{message_id}", 1)
-            heads = decode_heads(it.head for it in await store.steps(message.key, bodies=False))
-            return any((head.name, head.done) == (tool, done) for head in heads)
-
-        await eventually(probe, f"the step of {tool}")
 
 
 async def decide(gateway, replies, **verdicts):
@@ -123,7 +111,7 @@ async def test_killed_after_an_approved_tool(scene, model, replies):
     model.holds = lambda call: call.number == 1
     await scene.begin("Do erase")
     await decide(scene.gateway, replies, erase="approve")
-    await scene.stored("erase")
+    await stored(scene.gateway, "erase")
     await model.until(lambda: len(model.calls) == 2)
     await scene.crash()
     await answered(scene, "erase ok 1", acted=["erase"])
@@ -134,7 +122,7 @@ async def test_killed_after_an_approved_tool(scene, model, replies):
 async def test_cut_after_a_tool(scene, model, stop):
     model.holds = lambda call: call.number == 1
     await scene.begin("Do refund, notify")
-    await scene.stored("refund")
+    await stored(scene.gateway, "refund")
     await model.until(lambda: len(model.calls) == 2)
     await scene.crash(stop)
     await answered(scene, "refund ok 1", "notify ok 1", acted=["refund", "notify"])
@@ -144,7 +132,7 @@ async def test_cut_after_a_tool(scene, model, stop):
 async def test_killed_with_one_of_two_tools_finished(scene, model):
     model.held_tools = {"refund"}
     await scene.begin("Do refund+notify")
-    await scene.stored("notify")
+    await stored(scene.gateway, "notify")
     await model.until(lambda: len(model.acts) == 2)
     await scene.crash()
     await answered(scene, MAY_HAVE_TAKEN_EFFECT, "notify ok 1", acted=["refund", "notify"])
@@ -193,7 +181,7 @@ async def test_stop_leaves_a_thread_that_takes_the_next_turn(embed, table, model
         await approval_codes(replies)
     else:
         await model.until(lambda: len(model.acts) == 2)
-        await stored(gateway, "m1", "notify", done=False)
+        await stored(gateway, "notify", done=False)
     await gateway.ask("s", "/stop")
     model.let_go()
     for id in ("m2", "m3"):
@@ -237,7 +225,7 @@ async def test_state_is_carried_across_turns_and_a_kill(scene, model):
     await scene.gateway.outcome("m1")
     model.holds = lambda call: call.number == 2
     await scene.gateway.post("m2", "Do count, refund, count")
-    await stored(scene.gateway, "m2", "refund", done=True)
+    await stored(scene.gateway, "refund", "m2")
     await scene.crash()
     await scene.gateway.outcome("m2")
     assert model.calls[-1].results == ["count 2", "refund ok 1", "count 3"]

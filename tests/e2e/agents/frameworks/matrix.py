@@ -58,6 +58,18 @@ async def approval_codes(replies, count=1):
     return await replies.until(codes)
 
 
+async def stored(gateway, tool, id="m1", *, done=True):
+    async with gateway.store() as store:
+
+        async def probe():
+            [message] = await store.find(f"id:{id}", 1)
+            records = await store.steps(message.key, bodies=False)
+            heads = decode_heads(record.head for record in records)
+            return any((head.name, head.done) == (tool, done) for head in heads)
+
+        await eventually(probe, f"the step of {tool} to be stored")
+
+
 class Scene:
     """One chat, and whichever process serves it."""
 
@@ -79,17 +91,6 @@ class Scene:
             self.gateway = await self._start(secrets.token_hex(4))
         else:
             await self.gateway.start()
-
-    async def stored(self, tool):
-        async with self.gateway.store() as store:
-
-            async def probe():
-                [message] = await store.find("id:m1", 1)
-                records = await store.steps(message.key, bodies=False)
-                heads = decode_heads(record.head for record in records)
-                return any(head.name == tool and head.done for head in heads)
-
-            await eventually(probe, f"the result of {tool} to be stored")
 
     async def ends_with(self, *results, acted, responses):
         model = self.model
@@ -171,7 +172,7 @@ class CrashMatrix:
         model.held_tools = {"refund"}
         await scene.begin("Do refund+notify")
         await model.until(lambda: len(model.acts) == 2)
-        await scene.stored("notify")
+        await stored(scene.gateway, "notify")
         await scene.crash()
         results = MAY_HAVE_TAKEN_EFFECT, "notify ok 1"
         await scene.ends_with(*results, acted=["refund", "notify"], responses=2)

@@ -1,5 +1,7 @@
 """The same small agent in Pydantic AI and the Agents SDK, behind a gateway in the test's loop."""
 
+import json
+
 from openai import AsyncOpenAI
 
 from tests.e2e.agents.frameworks.apps import act
@@ -57,6 +59,20 @@ class Shop:
         id = await self.post(text)
         await self.model.until(lambda: any(call.number == number for call in self.model.running))
         return id
+
+    async def steps(self, id="m1"):
+        """The bodies of a message's steps."""
+        async with self.gateway.store() as store:
+            [message] = await store.find(f"id:{id}", 1)
+            return [step.body or b"" for step in await store.steps(message.key, bodies=True)]
+
+    async def goes_on_with_files(self, contents):
+        """Two more turns each get them once, with their own message alone."""
+        for text in ("Thanks", "Bye"):
+            await self.say(text)
+            *kept, latest = self.model.calls[-1].body["messages"]
+            assert not any(content in json.dumps(kept) for content in contents)
+            assert all(json.dumps(latest).count(content) == 1 for content in contents)
 
     async def retry(self):
         before = len(self.replies.answers())

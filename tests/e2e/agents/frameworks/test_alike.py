@@ -21,14 +21,6 @@ class Receipt(BaseModel):
     order: int
 
 
-async def stored(shop):
-    """All steps of the first message."""
-    async with shop.gateway.store() as store:
-        [message] = await store.find("id:m1", 1)
-        steps = await store.steps(message.key, bodies=True)
-    return b"".join(step.body or b"" for step in steps)
-
-
 @pytest.mark.parametrize("responses", [False, True], ids=["completions", "responses"])
 async def test_a_replayed_turn_reads_like_an_uncut_one(shop, model, responses):
     async def receipt(reason: str) -> Receipt:
@@ -93,18 +85,14 @@ async def test_files_go_in_and_only_their_names_are_kept(shop, model):
     await shop.open()
     first = await shop.post("Do refund", attachments=files)
     await model.until(lambda: len(model.calls) == 2)
-    steps = (await stored(shop)).decode()
+    steps = b"".join(await shop.steps()).decode()
     assert "refund ok 1" in steps
     assert not any(content in steps for content in contents)
     await shop.deploy()
     await shop.end_of(first)
     assert all(content in json.dumps(model.calls[-1].body) for content in contents)
 
-    for text in ("Thanks", "Bye"):
-        await shop.say(text)
-        *kept, latest = model.calls[-1].body["messages"]
-        assert not any(content in json.dumps(kept) for content in contents)
-        assert all(json.dumps(latest).count(content) == 1 for content in contents)
+    await shop.goes_on_with_files(contents)
     assert re.search(r"a\.png.*b\.pdf.*c\.txt", model.calls[-1].prompts[0], re.DOTALL)
 
 

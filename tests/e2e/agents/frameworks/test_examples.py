@@ -4,9 +4,20 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from tests.e2e.agents.frameworks.matrix import approval_codes
+from tests.e2e.agents.frameworks.shop import Shop
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
+
+
+@pytest.fixture(params=["pydantic-ai", "openai-agents", "langgraph"])
+def shop(request, embed, model, replies, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_BASE", model.base_url)
+    shop = Shop(embed, model, replies)
+    shop.type = request.param
+    return shop
 
 
 async def test_the_example_refunds_an_order(shop, model, replies, monkeypatch):
@@ -22,7 +33,7 @@ async def test_the_example_refunds_an_order(shop, model, replies, monkeypatch):
     monkeypatch.syspath_prepend(folder)
     model.behaviour = behaviour
     try:
-        await shop.open(**table)
+        await shop.open(table.pop("target"), **table)
     finally:
         sys.modules.pop("support", None)
     first = await shop.post("Refund my teapot")

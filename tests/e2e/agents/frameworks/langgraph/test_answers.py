@@ -1,7 +1,4 @@
-import sys
-import tomllib
 import warnings
-from pathlib import Path
 from typing import TypedDict
 
 import pytest
@@ -16,7 +13,7 @@ from pydantic import BaseModel
 
 from tests.e2e.agents.frameworks.apps.langgraph import chat_model, hand_made, prebuilt, refund
 from tests.e2e.agents.frameworks.langgraph.graphs import chain, says
-from tests.e2e.agents.frameworks.matrix import answer_of, approval_codes
+from tests.e2e.agents.frameworks.matrix import answer_of
 from tests.e2e.behaviours import NOTICES
 from tests.e2e.harness import eventually
 from turnkeeper import ConfigError, Text, Tool
@@ -145,24 +142,3 @@ class Question(TypedDict):
 async def test_a_target_that_will_not_do_is_refused_at_the_start(shop, make, words):
     with pytest.raises(ConfigError, match=words):
         await shop.open(make())
-
-
-async def test_the_example_refunds_an_order(shop, model, replies, monkeypatch):
-    async def behaviour(call):
-        if plan := [("list_orders", "{}"), ("refund", '{"order": 7}')][call.number :]:
-            await call.call_tools([(f"call_{call.number}", *plan[0])])
-        else:
-            await call.answer(" ".join(call.results))
-
-    folder = Path(__file__).parents[5] / "examples/langgraph"
-    table = tomllib.loads((folder / "turnkeeper.toml").read_text())["agents"]["default"]
-    monkeypatch.syspath_prepend(folder)
-    monkeypatch.setenv("OPENAI_API_BASE", model.base_url)
-    model.behaviour = behaviour
-    try:
-        await shop.open(table.pop("target"), **table)
-    finally:
-        sys.modules.pop("support", None)
-    first = await shop.post("Refund my teapot")
-    await shop.post(f"/approve {(await approval_codes(replies))[0]}")
-    assert await shop.end_of(first) == "u1 has order 7, a teapot. Refunded order 7."

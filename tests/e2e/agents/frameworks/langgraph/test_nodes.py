@@ -18,7 +18,7 @@ from langgraph.types import Command
 from tests.e2e.agents.frameworks.apps import act, act_in_thread
 from tests.e2e.agents.frameworks.apps.langgraph import chat_model, hand_made, notify, refund
 from tests.e2e.agents.frameworks.langgraph.graphs import chain, effect, says
-from tests.e2e.agents.frameworks.matrix import Scene, answer_of
+from tests.e2e.agents.frameworks.matrix import answer_of, stored
 from tests.e2e.behaviours import NOTICES
 from turnkeeper import durable
 from turnkeeper_adapters.agents.frameworks.langgraph.replay import NOT_RUN
@@ -33,7 +33,7 @@ async def cut_with_notify_finished(shop):
     shop.model.held_tools = {"refund"}
     first = await shop.post("Do refund+notify")
     await shop.model.until(lambda: len(shop.model.acts) == 2)
-    await Scene.stored(shop, "notify")
+    await stored(shop.gateway, "notify")
     await shop.deploy()
     return await shop.end_of(first)
 

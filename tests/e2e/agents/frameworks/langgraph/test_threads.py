@@ -137,11 +137,7 @@ async def test_files_go_in_and_only_their_names_are_kept(shop, model, own):
     assert await shop.end_of(first) == answer_of("refund ok 1")
     assert all(content in json.dumps(model.calls[-1].body) for content in contents)
 
-    for text in ("Thanks", "Bye"):
-        await shop.say(text)
-        *kept, latest = model.calls[-1].body["messages"]
-        assert not any(content in json.dumps(kept) for content in contents)
-        assert all(json.dumps(latest).count(content) == 1 for content in contents)
+    await shop.goes_on_with_files(contents)
     assert re.search(r"a\.png.*b\.pdf", model.calls[-1].prompts[0], re.DOTALL)
 
 
