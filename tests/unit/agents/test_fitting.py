@@ -2,12 +2,11 @@
 
 import pytest
 
-from tests.fakes.http_agent import FakeHttpAgent, reply
+from tests.fakes.http_agent import reply
 from tests.unit.agents.helpers import events_of, text_of, turn
 from turnkeeper import AgentError, File, HistoryEntry, Quote, Step
 from turnkeeper_adapters.agents.failures import Misfit
 from turnkeeper_adapters.agents.fitting import lighter
-from turnkeeper_adapters.agents.http import HttpAgent
 from turnkeeper_adapters.agents.refusals import Meaning
 
 OLD, NEWER, QUOTED, OWN = (File(f"{it}.png", "image/png", it.encode()) for it in "abqo")
@@ -51,17 +50,6 @@ def test_an_unreadable_file_is_looked_for_among_the_others_first():
     gone, last = lightened(Meaning.UNREADABLE_FILE)
     assert gone == ["a.png b.png", "q.png", "o.png"]
     assert "o.png (image/png). Its content cannot be shown" in last.text
-
-
-@pytest.fixture
-async def server():
-    async with FakeHttpAgent() as server:
-        yield server
-
-
-@pytest.fixture
-def agent(host, server):
-    return host.build(HttpAgent, url=server.url)
 
 
 def has_context_files(body):

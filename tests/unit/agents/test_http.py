@@ -28,17 +28,6 @@ HALF = {"type": "text", "text": "half"}
 DONE = {"type": "done"}
 
 
-@pytest.fixture
-async def server():
-    async with FakeHttpAgent() as server:
-        yield server
-
-
-@pytest.fixture
-def agent(host, server):
-    return host.build(HttpAgent, url=server.url)
-
-
 async def test_posts_the_documented_request(agent, server):
     fields = {"mode": "continue", "note": "n", "original_text": "o", "user": "u", "quoted": "q"}
     fields |= {"adapter": "a", "chat": "c", "thread": None}

@@ -5,13 +5,11 @@ from contextlib import suppress
 import pytest
 from ag_ui.core import RunErrorEvent, RunFinishedEvent, TokenUsage
 
-from tests.fakes.http_agent import FakeHttpAgent
 from tests.fakes.openai_server import TOKENS_IN, TOKENS_OUT, FakeOpenAI, reply
 from tests.unit.agents.ag_ui.helpers import Server, says
 from tests.unit.agents.helpers import events_of, failure_of, text_of, turn
 from turnkeeper import AgentError, AgentUnavailable, HistoryEntry, Usage
 from turnkeeper_adapters.agents.ag_ui import AgUiAgent
-from turnkeeper_adapters.agents.http import HttpAgent
 from turnkeeper_adapters.agents.openai import OpenAIAgent
 from turnkeeper_adapters.agents.python import PythonAgent
 
@@ -38,12 +36,6 @@ async def model():
 @pytest.fixture
 def openai(host, model):
     return host.build(OpenAIAgent, base_url=model.base_url, model="m")
-
-
-@pytest.fixture
-async def service():
-    async with FakeHttpAgent() as server:
-        yield server
 
 
 @pytest.mark.parametrize("stream", [True, False])
@@ -125,24 +117,24 @@ async def test_another_refusal_does_not_end_the_counting(openai, model):
         lambda call: call.stream({"type": "usage", **COUNTS}, {"type": "error"}),
     ],
 )
-async def test_a_service_reports_with_its_answer_or_in_its_stream(host, service, answer):
-    service.behaviour = answer
-    assert await usage_of(host.build(HttpAgent, url=service.url)) == [Usage(12, 3)]
+async def test_a_service_reports_with_its_answer_or_in_its_stream(agent, server, answer):
+    server.behaviour = answer
+    assert await usage_of(agent) == [Usage(12, 3)]
 
 
 @pytest.mark.parametrize("bad", ["many", [1], None, {"input_tokens": {"a": 1}}])
-async def test_bad_counts_fail_no_turn(host, service, bad):
-    service.behaviour = lambda call: call.stream(
+async def test_bad_counts_fail_no_turn(agent, server, bad):
+    server.behaviour = lambda call: call.stream(
         {"type": "usage", "usage": bad}, TEXT, DONE | {"usage": bad}
     )
-    assert await text_of(host.build(HttpAgent, url=service.url)) == "so"
+    assert await text_of(agent) == "so"
 
 
-async def test_a_count_is_no_output_so_an_overload_after_it_is_waited_for(host, service):
+async def test_a_count_is_no_output_so_an_overload_after_it_is_waited_for(agent, server):
     events = {"type": "usage", **COUNTS}, {"type": "error", "code": 503}
-    service.behaviour = lambda call: call.stream(*events)
+    server.behaviour = lambda call: call.stream(*events)
     with pytest.raises(AgentUnavailable):
-        await events_of(host.build(HttpAgent, url=service.url))
+        await events_of(agent)
 
 
 async def returns(request):
