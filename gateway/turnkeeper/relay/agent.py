@@ -64,7 +64,9 @@ class BotAgent:
     def __init__(self, settings: BotSettings, host: AgentHost) -> None:
         self.settings = settings
         self.proxies: dict[str, Proxy] = {}
-        """Of the adapters that it answers on."""
+        """Of all adapters, since an open turn keeps its bot when its adapter is given another."""
+        self.probed_through: Proxy | None = None
+        """That of an adapter which the config gives it, and so has its token."""
         self._host = host
         self._uses_serve = False
         """As its latest response showed."""
@@ -106,7 +108,7 @@ class BotAgent:
 
     async def check(self) -> str:
         """OPTIONS, with no update in it and without the platform's proof, starts no handler."""
-        secret = self._secret(next(iter(self.proxies.values()))) if self.proxies else ""
+        secret = self._secret(self.probed_through) if self.probed_through else ""
         headers = protocol.signed(secret, "", "", b"{}")
         try:
             async with (

@@ -77,7 +77,8 @@ def connect_bots(
             proxy.refit(*parts)
         else:
             engine.proxies[name] = Proxy(engine.context, *parts, config.state_dir)
-    for name, proxy in engine.proxies.items():
-        for agent in engine.channels[name].agents:
-            if isinstance(bot := engine.agents[agent].agent, BotAgent) and isinstance(proxy, Proxy):
-                bot.proxies[name] = proxy
+    proxies = {name: it for name, it in engine.proxies.items() if isinstance(it, Proxy)}
+    for agent, line in engine.agents.items():
+        if isinstance(bot := line.agent, BotAgent):
+            own = (name for name in fronts if agent in engine.channels[name].agents)
+            bot.proxies, bot.probed_through = proxies, proxies.get(next(own, ""))

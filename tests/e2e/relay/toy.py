@@ -95,25 +95,25 @@ class Platform(Observable):
 
             def __init__(self, settings, host):
                 platform.host = host
+                self._token = settings.token.get_secret_value()
 
             async def send(self, part):
                 platform.notices.append(part)
                 platform._changed()
 
             def front(self):
-                return Front(platform.url)
+                return Front(platform.url, self._token)
 
         return Adapter
 
 
 class Front:
-    token = TOKEN
-
-    def __init__(self, url):
+    def __init__(self, url, token):
+        self.token = token
         self._url = url
 
     def admits(self, path, headers):
-        return path.startswith(f"{TOKEN}/")
+        return path.startswith(f"{self.token}/")
 
     def read_call(self, request):
         return self._call(request.path.partition("/")[2], request.params)
