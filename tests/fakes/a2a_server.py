@@ -15,7 +15,7 @@ import asyncio
 import json
 import os
 import socket
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"  # Read when the SDK is imported.
 
@@ -150,17 +150,19 @@ class A2AServer(Observable, AgentExecutor):
         )
         self._uvicorn = uvicorn.Server(config)
         self._uvicorn.capture_signals = nullcontext
-        listener = self._bind(self.port)
-        listener.listen()
-        self._serving = asyncio.create_task(self._uvicorn.serve([listener]))
+        self._listener = self._bind(self.port)
+        self._listener.listen()
+        self._serving = asyncio.create_task(self._uvicorn.serve([self._listener]))
 
     async def stop(self):
         """Leave the network. Tasks go on."""
         for listener in getattr(self._uvicorn, "servers", ()):
             listener.close()
         self.drop_connections()
-        self._uvicorn.should_exit = self._uvicorn.force_exit = True
-        await self._serving
+        self._serving.cancel()  # Its own shutdown sleeps for up to 0.2 s.
+        with suppress(asyncio.CancelledError):
+            await self._serving
+        self._listener.close()
 
     async def forget(self):
         """What a restart does to a server that keeps its tasks in memory."""

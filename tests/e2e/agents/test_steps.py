@@ -42,6 +42,9 @@ def test_the_docs_show_the_example():
 
 async def test_the_example_refunds_once_through_a_kill(run, replies, tmp_path):
     shutil.copytree(EXAMPLE, tmp_path / "gateway")
+    shop = tmp_path / "gateway" / "shop.py"
+    only_until_killed = "sleep(600 if request.attempt == 1 else 0)"
+    shop.write_text(shop.read_text().replace("sleep(5)", only_until_killed))
     config = tomllib.loads((EXAMPLE / "turnkeeper.toml").read_text())
     gateway = await run(agents=agents(config["agents"]["default"]["target"]))
     await gateway.post("m1", "A-17")

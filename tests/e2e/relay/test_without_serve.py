@@ -40,7 +40,7 @@ async def test_a_call_belongs_to_the_open_turn_of_its_chat(
 
 @pytest.mark.parametrize("status", [200, 500])
 async def test_a_refused_send_has_the_turn_replayed_at_no_cost(
-    front, agent, call, platform, status
+    front, agent, call, platform, status, monkeypatch
 ):
     async def works(update):
         try:
@@ -51,6 +51,7 @@ async def test_a_refused_send_has_the_turn_replayed_at_no_cost(
         return await update.status(200)
 
     agent.behaviour = works
+    monkeypatch.setattr("turnkeeper.core.rules.turns.MAX_AGENT_BACKOFF", 0.01)
     platform.script.extend([None, 429, 502])
     gateway = await front(agent.url, call, recovery={"max_attempts": 1})
     await platform.say("m1")

@@ -106,8 +106,9 @@ async def test_an_agent_that_only_resumes_keeps_its_session_and_cannot_tell(chat
     ],
 )
 async def test_a_lost_session_is_replaced_once_and_seeded(
-    chat, fake, cut, can, unknown_session, loads
+    chat, fake, cut, can, unknown_session, loads, monkeypatch
 ):
+    monkeypatch.setattr("turnkeeper_adapters.agents.acp.opening._PAUSES", (0, 0))
     fake.can, fake.unknown_session = can, unknown_session
     await chat.say()
     await cut(keeps_then_hangs)
