@@ -35,7 +35,11 @@ async def test_a_running_task_is_joined_again_after_a_kill(run, server):
     assert (len(server.jobs), await recoveries(gateway, "m1")) == (1, ["attach"])
 
 
-@pytest.mark.parametrize("id_came", [True, False], ids=["id stored", "id never stored"])
+@pytest.mark.parametrize(
+    "id_came",
+    [pytest.param(True, marks=pytest.mark.slow), False],
+    ids=["id stored", "id never stored"],
+)
 async def test_a_task_that_ends_while_the_gateway_is_dead_is_fetched(run, server, id_came):
     gateway = await run()
     server.mute = not id_came

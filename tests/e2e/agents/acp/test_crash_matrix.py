@@ -48,12 +48,12 @@ STRIKES = (sigkill, sigterm, agent_signalled_first, agent_alone_dies)
 
 
 def cells():
-    """Each start costs seconds, so `make test` takes each single point under one strike only."""
-    for row, strike in enumerate(STRIKES):
+    """Each start costs seconds, so `make test` takes all the points of a strike at once."""
+    for strike in STRIKES:
         yield pytest.param(strike, POINTS * 2, id=f"{strike.__name__}-many at once")
-        for column, point in enumerate(POINTS):
-            marks = [pytest.mark.slow] if column % len(STRIKES) != row else []
-            yield pytest.param(strike, [point], id=f"{strike.__name__}-{point.name}", marks=marks)
+        for point in POINTS:
+            id = f"{strike.__name__}-{point.name}"
+            yield pytest.param(strike, [point], id=id, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(("strike", "points"), list(cells()))

@@ -31,7 +31,7 @@ async def open_form(scene):
     await scene.slack.until(lambda: scene.workspace.views)
 
 
-@both
+@mostly_sync
 async def test_a_killed_bot_repeats_no_message_file_or_response(scene, script):
     bot, _ = await scene.start(script)
     first = await midway(scene, lambda: scene.say("upload"))

@@ -1,6 +1,8 @@
 """Telegram cannot tell whether an example stands behind the gateway."""
 
-from tests.e2e.bots.telegram.conftest import LIBRARIES, chat, in_front_of, quick_for, says
+import pytest
+
+from tests.e2e.bots.telegram.conftest import chat, in_front_of, quick_for, says
 from tests.fakes.telegram import FakeTelegram
 
 RECEIVING = {"getMe", "getUpdates", "deleteWebhook"}
@@ -28,18 +30,29 @@ def by_content(params):
     return params
 
 
-@quick_for(*LIBRARIES)
+async def converse_through_a_gateway(bot, embed, telegram):
+    gateway = await embed(**in_front_of(bot.url, telegram))
+    await bot.start(GATEWAY=f"{gateway.url}/bots/telegram")
+    calls = await converse(telegram)
+    assert chat(telegram)[-1] == "Hello, Ann of Oslo!"
+    assert telegram.sent[3].document == ("loud.txt", b"PSST " * 300_000)
+    await gateway.idle()
+    assert (await gateway.health())["status"] == "ok"
+    return calls
+
+
+@quick_for("ptb")
 async def test_the_platform_gets_the_same_calls_both_ways(bot, embed, telegram):
     async with FakeTelegram() as direct:
         nowhere = bot.env["TELEGRAM_API"]
         await bot.spawn(TELEGRAM_API=direct.url)
         expected = await converse(direct)
         await bot.kill()
-    gateway = await embed(**in_front_of(bot.url, telegram))
-    await bot.start(TELEGRAM_API=nowhere, GATEWAY=f"{gateway.url}/bots/telegram")
+    bot.env["TELEGRAM_API"] = nowhere
+    assert await converse_through_a_gateway(bot, embed, telegram) == expected
 
-    assert await converse(telegram) == expected
-    assert chat(telegram)[-1] == "Hello, Ann of Oslo!"
-    assert telegram.sent[3].document == ("loud.txt", b"PSST " * 300_000)
-    await gateway.idle()
-    assert (await gateway.health())["status"] == "ok"
+
+@pytest.mark.parametrize("library", ["aiogram"])
+async def test_the_aiogram_example_works_behind_the_gateway(bot, embed, telegram):
+    """Half of the above, since each start of aiogram takes seconds."""
+    await converse_through_a_gateway(bot, embed, telegram)
