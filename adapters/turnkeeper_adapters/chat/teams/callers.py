@@ -7,8 +7,7 @@ import jwt
 from turnkeeper import BadInput, Bounced, ChatHost, TryLater
 from turnkeeper_adapters.chat.teams.connector import AUTHORITY, Connector
 from turnkeeper_adapters.chat.teams.settings import TeamsSettings
-from turnkeeper_adapters.kit import Json, field, string
-from turnkeeper_adapters.kit.webhooks import SigningKeys
+from turnkeeper_adapters.kit import Json, SigningKeys, field, string
 
 CHANNEL = "msteams"
 _CLOCK_SKEW = 300
