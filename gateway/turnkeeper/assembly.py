@@ -25,7 +25,7 @@ from turnkeeper.engine.replica.tasks import Tasks
 from turnkeeper.engine.replica.watch import watched
 from turnkeeper.engine.services import AgentServices, ChatServices
 from turnkeeper.operator import stranded
-from turnkeeper.outbound import Clients
+from turnkeeper.outbound import Clients, dial
 from turnkeeper.ports.bot import Front
 from turnkeeper.ports.chat import ReadsThreads
 from turnkeeper.ports.settings import SetupError
@@ -132,8 +132,8 @@ class Assembly:
     def _adapter(self, config: Config, name: str, basis: object) -> Part:
         engine, plugin = self.engine, config.adapters[name]
         parts = (engine.context, engine.intake, engine.channels, engine.listeners)
-        http = self._clients.through(plugin.proxy)
-        lent = ChatServices(name, http, config.limits, engine.is_operator, *parts)
+        http, tcp = self._clients.through(plugin.proxy), partial(dial, plugin.proxy)
+        lent = ChatServices(name, http, config.limits, engine.is_operator, tcp, *parts)
         return Part(basis, partial(plugin.factory, plugin.settings, lent), lent)
 
     def build(self, config: Config, place: Place, part: Part) -> None:

@@ -6,6 +6,8 @@ in `.netrc`.
 
 import asyncio
 import logging
+import re
+import socket
 from base64 import b64encode
 from collections.abc import Mapping
 from functools import lru_cache
@@ -14,6 +16,7 @@ from typing import Any, Self
 from urllib.request import getproxies_environment
 
 import aiohttp
+from aiohappyeyeballs import start_connection
 from aiohttp import ClientHandlerType, ClientRequest, ClientResponse, ClientTimeout, hdrs
 from aiohttp.connector import Connection
 from yarl import URL
@@ -24,6 +27,7 @@ _CONNECT_DEADLINE = 10
 _LOOPBACK = ("localhost", "127.0.0.0/8", "::1", "0.0.0.0", "::")
 _EVEN_LOOPBACK = "<-loopback>"  # As Chromium spells it.
 _ROUTES_KEPT = 256
+_LONGEST_PROXY_REPLY = 8192
 
 
 class ProxyRefused(aiohttp.ClientProxyConnectionError):
@@ -63,6 +67,40 @@ def http_client(proxy: str | None = None) -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         middlewares=(proxies.route,) if proxies else (),
     )
+
+
+async def dial(proxy: str | None, host: str, port: int) -> socket.socket:
+    """The environment has no say, since a proxy for the web seldom tunnels to other ports."""
+    via = URL(proxy) if proxy else None
+    if via and via.scheme != "http":
+        raise ConnectionError("only a proxy at http:// can carry this")
+    loop, first = asyncio.get_running_loop(), (via.raw_host, via.port) if via else (host, port)
+    async with asyncio.timeout(_CONNECT_DEADLINE):
+        addresses = await loop.getaddrinfo(*first, type=socket.SOCK_STREAM)
+        connection = await start_connection(addresses, happy_eyeballs_delay=0.25)
+        try:
+            if via:
+                await _tunnel(connection, via, f"[{host}]" if ":" in host else host, port)
+        except BaseException:
+            connection.close()
+            raise
+    return connection
+
+
+async def _tunnel(connection: socket.socket, proxy: URL, host: str, port: int) -> None:
+    loop, reply = asyncio.get_running_loop(), b""
+    headers = {hdrs.HOST: f"{host}:{port}", **_login(proxy)}
+    lines = [f"CONNECT {host}:{port} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
+    await loop.sock_sendall(connection, "\r\n".join(lines).encode())
+    # Byte by byte, since a server that speaks first has its greeting right behind.
+    while not reply.endswith(b"\r\n\r\n") and len(reply) < _LONGEST_PROXY_REPLY:
+        if not (byte := await loop.sock_recv(connection, 1)):
+            break
+        reply += byte
+    status = re.match(rb"HTTP/1\.. (\d{3})", reply)
+    if not (status and status[1] == b"200"):
+        said = f"HTTP {int(status[1])}" if status else "no HTTP answer"
+        raise ConnectionError(f"the proxy gave no tunnel: {said}")
 
 
 class Proxies:

@@ -70,6 +70,8 @@ def admit(
         paired=paired,
     )
     if refusal := _refusal(item, message, policy, addressed):
+        if refusal is Refusal.FILE_TOO_LARGE:
+            return replace(refused(message, refusal), text=_size(item.larger_than or 0))
         is_talk = refusal is Refusal.NOT_ADDRESSED and policy.group_context
         return _as_talk(item, message, policy) if is_talk else refused(message, refusal)
     if item.text.lstrip()[:1] == "/":
@@ -80,6 +82,10 @@ def admit(
     if item.attachments or item.context or item.quoted:
         return _with_material(message, item, policy)
     return message
+
+
+def _size(size: int) -> str:
+    return f"{size / 1024**2:.4g} MB" if size >= 1024**2 else f"{size / 1024:.4g} KB"
 
 
 def _tag(value: str | None) -> str | None:
@@ -270,6 +276,8 @@ def _refusal(item: Inbound, message: Message, policy: Policy, addressed: bool) -
         return Refusal.NOT_ALLOWED
     if item.encrypted:
         return Refusal.ENCRYPTED
+    if item.larger_than is not None:
+        return Refusal.FILE_TOO_LARGE
     forwards = [each for each in item.context if each.kind == "forward"]
     text = "".join([item.text, *(each.text for each in forwards)]) if forwards else item.text
     if item.metadata is not None and len(json.encode(item.metadata)) > policy.max_text:

@@ -42,6 +42,8 @@ class Inbound(Struct, frozen=True, kw_only=True):
     """It is a button's command, so `id` names the press and not a message to reply to."""
     encrypted: bool = False
     """Its content cannot be read, which its sender is told."""
+    larger_than: int | None = None
+    """It was not fetched, for being past this limit in bytes. Its sender is told."""
     sent_at: float | None = None
     """When the platform says that it was sent, in seconds since the epoch."""
     update: str | None = None

@@ -10,7 +10,7 @@ from turnkeeper.core.record.ids import Route
 from turnkeeper.core.record.message import Command, Message
 
 Dialect: TypeAlias = Literal[
-    "plain", "telegram", "slack", "slack_markdown", "discord", "matrix", "whatsapp"
+    "plain", "telegram", "slack", "slack_markdown", "discord", "matrix", "whatsapp", "html"
 ]
 OwnDialect: TypeAlias = Callable[[list[Any]], tuple[str | None, int, float]]
 """From a list of `Run` to a `Written`, both of `turnkeeper.markup`."""
@@ -37,6 +37,10 @@ def _no_place(_: str) -> None:
     return None
 
 
+def _no_wildcard(_: str) -> None:
+    return None
+
+
 def _no_pace(_: Route) -> None:
     return None
 
@@ -49,7 +53,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     measure: Callable[[str], int] = len
     """The size of a text in the platform's unit. The size of a whole is the sum of its pieces."""
     dialect: Dialect | OwnDialect = "plain"
-    """What an answer's Markdown is turned into, as `Outgoing.rich`."""
+    """What an answer's Markdown is turned into, as `Outgoing.rich`. Only "html" does without
+    `max_text`. It is for where nobody can be pinged, so it leaves mentions whole."""
     paste_length: int | None = None
     """Where clients cut a long paste into messages: the least length of a piece but the last."""
     idempotent: bool = False
@@ -75,6 +80,12 @@ class Traits(Struct, frozen=True, kw_only=True):
     label_length: int = 40
     text_beside_buttons: int | None = None
     """Where a message with buttons holds less than `max_text`."""
+    few_notices: bool = False
+    """Each message is a bother, so a notice goes only if it needs an action or is the answer."""
+    wildcard_of: Callable[[str], str | None] = _no_wildcard
+    """The entry of `allow` that lets in a user with all of their kind, such as "*@example.org"."""
+    most_in_a_row: int = 0
+    """Where robots can pass for people: a sender's most messages without a long pause."""
 
     def may_go_on(self, text: str) -> bool:
         return self.paste_length is not None and len(text) >= self.paste_length
@@ -142,7 +153,13 @@ class Policy(Struct, frozen=True, kw_only=True):
         return self.lists(message.user, group) or message.paired or message.by_operator
 
     def lists(self, user: str, group: str | None) -> bool:
-        return "*" in self.allow or user in self.allow or group in self.allow
+        allow = self.allow
+        return (
+            "*" in allow
+            or user in allow
+            or group in allow
+            or self.traits.wildcard_of(user) in allow
+        )
 
 
 def doubling_delay(failures: int, cap: float, jitter: float) -> float:

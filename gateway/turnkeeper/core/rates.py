@@ -6,6 +6,9 @@ from turnkeeper.core.policy import Rate
 from turnkeeper.core.record.ids import derive_id
 from turnkeeper.core.record.message import Command, Message, Refusal
 
+PAUSE = 3 * 3600
+"""Ends a row of messages. A robot that answers each answer never takes one, and people do."""
+
 
 class Tab(Struct, frozen=True, array_like=True):
     turns: tuple[tuple[float, str], ...] = ()
@@ -36,6 +39,13 @@ def judge(tab: Tab, message: Message, rate: Rate) -> tuple[Tab, Refusal | None]:
     if tab.told in ("", own):
         return Tab(tab.turns, own), Refusal.TOO_FAST
     return tab, Refusal.STILL_TOO_FAST
+
+
+def judge_row(tab: Tab, message: Message, rate: Rate) -> tuple[Tab, Refusal | None]:
+    """Like `judge`, but none is forgotten until a whole period passes without one."""
+    after, refusal = judge(tab, message, rate)
+    latest = after.turns[-1][0]
+    return Tab(tuple([(latest, name) for _, name in after.turns]), after.told), refusal
 
 
 def wait(tab: Tab, rate: Rate, now: float) -> float:

@@ -1,7 +1,8 @@
 """What the gateway lends to adapters and agents."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+import socket
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -66,6 +67,7 @@ class ChatServices:
     http: ClientSession
     limits: Limits
     is_operator: Callable[[web.BaseRequest], bool]
+    dial: Callable[[str, int], Awaitable[socket.socket]]
     _context: Context
     _intake: Intake
     _channels: Mapping[str, Channel]

@@ -37,5 +37,6 @@ def render(
 
     is_own = callable(dialect)  # Of its platform nothing is known, so a bare @handle may ping.
     write: Any = dialect if is_own else import_module(f"{__name__}.dialects.{dialect}").write
-    splitter = Splitter(write, limit, measure, handles_ping=is_own or dialect == "telegram")
+    handles_ping = is_own or dialect == "telegram"
+    splitter = Splitter(write, limit, measure, handles_ping, has_pings=dialect != "html")
     return splitter.split(parse(markdown, splitter.can_link)) or splitter.split([Run(markdown)])

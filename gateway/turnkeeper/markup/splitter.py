@@ -48,6 +48,7 @@ class Splitter:
     measure: Callable[[str], int]
     handles_ping: bool
     """A bare @handle pings, so the plain text, where nothing is code, must break them all."""
+    has_pings: bool = True
 
     def can_link(self, url: str) -> bool:
         """A link that is cut repeats its URL, which must leave room for the label."""
@@ -72,8 +73,11 @@ class Splitter:
 
     def _piece(self, runs: list[Run]) -> tuple[Piece, float]:
         """A message, and how full it is: above 1 it does not fit."""
-        text = plain_text(silenced(with_urls_shown(runs), handles_in_code=self.handles_ping))
-        rich, size, crowding = self.write(silenced(runs))
+        shown = with_urls_shown(runs)
+        if self.has_pings:
+            shown, runs = silenced(shown, handles_in_code=self.handles_ping), silenced(runs)
+        text = plain_text(shown)
+        rich, size, crowding = self.write(runs)
         load = max(self.measure(text) / self.limit, size / self.limit, crowding)
         adds_nothing = rich == text and not any(run.style.quoted for run in runs)
         return Piece(text, None if adds_nothing else rich), load

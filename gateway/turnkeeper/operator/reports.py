@@ -42,6 +42,7 @@ _REFUSALS = {
     "encrypted": "it was encrypted",
     "blank": "it held nothing visible",
     "too_long": "it was longer than limits.text",
+    "file_too_large": "it was larger than limits.body",
     "too_many_files": "it had more files than limits.attachments",
     "too_fast": "the sender was past the adapter's rate, and was told so",
     "still_too_fast": "the sender was past the adapter's rate, and had been told so",

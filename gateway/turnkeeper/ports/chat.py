@@ -4,6 +4,7 @@ An adapter translates messages and classifies errors. Retrying, ordering, access
 to the engine. `ChatAdapter` is required; each of the other protocols is taken up if it is there.
 """
 
+import socket
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Protocol, runtime_checkable
@@ -152,6 +153,12 @@ class ChatHost(Protocol):
 
     @property
     def limits(self) -> Limits: ...
+
+    async def dial(self, host: str, port: int) -> socket.socket:
+        """For what is not HTTP: a TCP connection, through the adapter's `proxy` if it names one.
+
+        The socket does not block, and is the caller's to close. Raises `OSError` within 10 s.
+        """
 
     async def accept(
         self,

@@ -137,6 +137,8 @@ class ReceivingTests(DrivenTests):
         say = partial(driver.say, files=files) if files else driver.say
         await say(chat, "/new order for 2 pizzas")
         await stage.sees(chat, "answer 2")
+        notices = [each for each in await driver.shown(chat) if "fresh" in each.text]
+        assert len(notices) == (0 if stage.adapter.traits.few_notices else 1)
         request = stage.requests[1]
         assert request.text.startswith("order for 2 pizzas")
         assert (request.attachments, len(request.history)) == (files, 0)

@@ -62,7 +62,7 @@ def _with_list(
     lines = "\n".join(f"{n}. {label}" for n, label in enumerate(labels, 1))
     text = word(policy.notices, "choose_by_number", choices=lines)
     if parts and room(policy) is None:  # Its replies are one part each.
-        return (replace(parts[0], text=f"{parts[0].text}\n\n{text}".lstrip("\n")),)
+        return (replace(parts[0], text=f"{parts[0].text}\n\n{text}".lstrip("\n"), rich=None),)
     return (*parts, *make_parts(policy, seed, text, None, (), None))
 
 

@@ -149,7 +149,8 @@ def _stop(draft: Draft, command: Message, waiting: list[Message]) -> None:
         if not has_more or is_overtaken:
             _handle(draft, command, notice)
             return
-        outbox.notify(draft, [command], notice)
+        if not draft.policy.traits.few_notices:  # The answer to the rest will show it.
+            outbox.notify(draft, [command], notice)
     waiting.insert(0, turns.as_speech(command))
 
 

@@ -16,7 +16,7 @@ from turnkeeper.core.record.session import Delivery, Owed, Preview, Shown
 from turnkeeper.core.record.timeline import Happening, Outcome
 from turnkeeper.core.rules import choices, shelf, sight
 from turnkeeper.core.rules.draft import JOURNALLED_REPEATS, Draft
-from turnkeeper.core.text.notices import word
+from turnkeeper.core.text.notices import IN_PASSING, word
 from turnkeeper.core.text.parts import is_repeatable, make_parts, plainer
 
 PATIENCE = 24 * 3600
@@ -48,7 +48,8 @@ def add_aside(draft: Draft, parts: tuple[Part, ...], about: tuple[str, ...]) -> 
 
 
 def notify(draft: Draft, about: Sequence[Message], notice: str, /, **values: object) -> None:
-    offer(draft, about, worded(draft, about[-1], notice, **values))
+    if not (draft.policy.traits.few_notices and notice in IN_PASSING):
+        offer(draft, about, worded(draft, about[-1], notice, **values))
 
 
 def worded(draft: Draft, to: Message, notice: str, /, **values: object) -> str:
@@ -56,11 +57,12 @@ def worded(draft: Draft, to: Message, notice: str, /, **values: object) -> str:
 
 
 def tell_refusal(draft: Draft, message: Message, refusal: Refusal) -> None:
-    """Its `text` holds whatever only the way in could know: a pairing code, or a wait."""
+    """Its `text` holds whatever only the way in could know: a pairing code, a wait or a size."""
     if refusal is Refusal.NOT_ALLOWED:
         return
     policy, known = draft.policy, message.text
-    limit = policy.max_text if refusal is Refusal.TOO_LONG else policy.max_attachments
+    limits = {Refusal.TOO_LONG: policy.max_text, Refusal.TOO_MANY_FILES: policy.max_attachments}
+    limit = limits.get(refusal, known)
     text = worded(draft, message, refusal.value, limit=limit, code=known, wait=known)
     offer(draft, [message], text, is_last=refusal is not Refusal.UNPAIRED)
 

@@ -28,6 +28,7 @@ DEFAULT_NOTICES: Mapping[str, str] = {
     "parked_unreachable": f"The agent stayed out of reach, so I have set this aside. {_RETRY}",
     "blank": "I found nothing that I can read in that message. Try sending it as text.",
     "too_long": "That message is too long for me: the limit is {limit} characters.",
+    "file_too_large": "That message is too large for me: the limit is {limit}.",
     "too_many_files": "That message has too many files: the limit is {limit}.",
     "inbox_full": "Too many messages are waiting, so I couldn't take this one. Resend it later.",
     "too_fast": "You are writing faster than I may answer. Please send that again in {wait}.",
@@ -79,6 +80,12 @@ DEFAULT_NOTICES: Mapping[str, str] = {
         "/help - show this list"
     ),
 }
+
+IN_PASSING = frozenset(
+    {"resumed", "agent_unavailable", "memory_lost", "retrying"}
+    | {"approved", "denied", "approval_timed_out"}
+)
+"""They ask nothing of their reader, and the turn's answer is still to come."""
 
 _OF_A_BOT = {
     "agent_unavailable": "I can't answer right now. I will when I'm back; no need to resend.",

@@ -45,7 +45,9 @@ def make_parts(
         unsent = _unsent(policy, [file for file in files if file not in stored])
     limit = room(policy)
     if limit is None:
-        return (Part(derive_id(seed, 0), _lines(text, unsent), stored, reply_to),)
+        whole = pieces[0] if pieces else Piece(text)
+        rich = None if unsent else whole.rich
+        return (Part(derive_id(seed, 0), _lines(whole.text, unsent), stored, reply_to, rich),)
     plain = split_text(unsent if pieces else _lines(text, unsent), limit, policy.traits.measure)
     contents: list[tuple[Piece, tuple[Attachment, ...]]] = [(piece, ()) for piece in pieces or ()]
     contents += [(Piece(piece), ()) for piece in plain if not is_blank(piece)]

@@ -122,8 +122,8 @@ class Intake:
         self._context.replica.watch.require_working()
         message = await self._admit(channel, item, (), ())
         if message.refusal in (Refusal.TOO_FAST, Refusal.STILL_TOO_FAST):
-            assert channel.policy.rate
-            wait = await tabs.wait_for_room(self._context.store, message, channel.policy.rate)
+            rate = channel.policy.rate
+            wait = await tabs.wait_for_room(self._context.store, message, rate) if rate else None
             return Receipt(Status.BUSY, Refusal.TOO_FAST, wait)
         if message.refusal and message.refusal not in admission.UNANSWERED:
             return Receipt(Status.REFUSED, message.refusal)
@@ -179,6 +179,8 @@ class Intake:
         files = admission.files_of(item, policy) if item.attachments or item.context else ()
         has_bytes = files and any(isinstance(file, File) for file in files)
         message = await asyncio.to_thread(admit) if has_bytes else admit()
+        if policy.traits.most_in_a_row and message.refusal not in admission.UNANSWERED:
+            message = await tabs.within_row(store, message, policy.traits.most_in_a_row)
         if policy.rate and rates.counts(message):
             message = await tabs.within_rate(store, message, policy.rate)
         if policy.group_context and message.in_group and message.is_speech and not message.refusal:

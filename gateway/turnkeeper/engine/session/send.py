@@ -1,6 +1,7 @@
 """Rendering an answer, sending one part, and saying in the core's terms how that went."""
 
 import asyncio
+import sys
 
 from msgspec.structs import replace
 
@@ -35,6 +36,8 @@ PREVIEW_DEADLINE = 10
 async def render_pieces(policy: Policy, markdown: str) -> tuple[Piece, ...] | None:
     """The text in the platform's dialect, or None if it is to go as it is."""
     limit = parts.room(policy)
+    if limit is None and policy.traits.dialect == "html":
+        limit = sys.maxsize
     if limit is None or is_blank(markdown):
         return None
     return await asyncio.to_thread(_render, policy, markdown, limit)
