@@ -22,12 +22,23 @@ def debian_program(name, *packages):
     with FileLock(f"{prefix}.lock"):
         for package in packages:
             if not path.exists():
-                _unpack(package, prefix)
+                _unpack(prefix, package)
     return path
 
 
-def _unpack(package, prefix):
+def debian_tree(name, *packages):
+    """A folder with all of `packages`, for a program that is more than one file."""
+    prefix = _CACHE / name
+    _CACHE.mkdir(exist_ok=True)
+    with FileLock(f"{prefix}.lock"):
+        if not (prefix / "complete").exists():
+            _unpack(prefix, *packages)
+            (prefix / "complete").touch()
+    return prefix.resolve()
+
+
+def _unpack(prefix, *packages):
     with TemporaryDirectory() as folder:
-        subprocess.run([installed("apt-get"), "download", package], cwd=folder, check=True)
-        [archive] = Path(folder).glob("*.deb")
-        subprocess.run(["dpkg-deb", "--extract", archive, prefix], check=True)
+        subprocess.run([installed("apt-get"), "download", *packages], cwd=folder, check=True)
+        for archive in Path(folder).glob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", archive, prefix], check=True)

@@ -1,0 +1,98 @@
+"""What a mail says: its text, its files, and the mails that are attached to it. It is slow work."""
+
+import mimetypes
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email import message_from_bytes
+from email.message import Message
+from itertools import count
+from typing import Any
+
+from bs4 import BeautifulSoup
+from markdownify import MarkdownConverter
+
+from turnkeeper import Cited, File, is_blank, well_formed
+from turnkeeper_adapters.chat.email.headers import decoded, values
+
+# Past these, reading takes far more time or memory than a mail's size suggests.
+_MOST_PARTS = 200
+_MOST_LINES = 1_000_000
+_MOST_TAGS = 50_000
+_SEALS = re.compile(r"application/(x-)?(pgp|pkcs7)-signature")
+# Mail that names one of these often holds its larger successor.
+_CHARSETS = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
+_MARKDOWN = MarkdownConverter(strip=["img"], escape_asterisks=False, escape_underscores=False)
+
+
+@dataclass
+class Content:
+    text: str = ""
+    files: list[File] = field(default_factory=list)
+    forwards: list[Cited] = field(default_factory=list)
+
+
+def read(data: bytes) -> Content:
+    parts = count()
+
+    def part(**options: Any) -> Message:
+        if next(parts) > _MOST_PARTS:
+            raise OverflowError("too many parts")
+        return Message(**options)
+
+    if data.count(b"\n") + data.count(b"\r") > 2 * _MOST_LINES:
+        raise OverflowError("too many lines")
+    return _content(message_from_bytes(data, part))
+
+
+def _content(part: Message) -> Content:
+    kind, name, inner = part.get_content_type(), part.get_filename(), part.get_payload()
+    if isinstance(inner, list):
+        pieces = [_content(each) for each in inner if isinstance(each, Message)]
+        texts = [each.text for each in pieces if not is_blank(each.text)]
+        text = "\n\n".join(texts[:1] if kind == "multipart/alternative" else texts)
+        files = [file for each in pieces for file in each.files]
+        forwards = [forward for each in pieces for forward in each.forwards]
+        if kind != "message/rfc822" or not isinstance(mail := inner[0], Message):
+            return Content(text, files, forwards)
+        author, subject = (decoded(" ".join(values(mail, key))) for key in ("From", "Subject"))
+        text = f"{subject}\n\n{text}".strip()
+        return Content(
+            "", [], [Cited(kind="forward", text=text, author=author, files=(*files,)), *forwards]
+        )
+    data = part.get_payload(decode=True)
+    if not isinstance(data, bytes) or not data or _SEALS.fullmatch(kind):
+        return Content()
+    is_body = kind in ("text/plain", "text/html") or kind.startswith("multipart/")  # A broken one.
+    if is_body and not name and part.get_content_disposition() != "attachment":
+        return Content(_text(part, data))
+    name = decoded(name or "") or f"file{mimetypes.guess_extension(kind) or ''}"
+    return Content(files=[File(name, decoded(kind), data)])
+
+
+def _text(part: Message, data: bytes) -> str:
+    named = part.get_content_charset("utf-8")
+    text = data.decode("cp1252", "replace")
+    for charset in (_CHARSETS.get(named, named), "utf-8"):
+        with suppress(LookupError, ValueError):
+            text = data.decode(charset)
+            break
+    text = well_formed(text).replace("\r\n", "\n")
+    if part.get_content_subtype() == "html":
+        return _from_html(text)
+    if str(part.get_param("format")).lower() == "flowed":
+        space = "" if str(part.get_param("delsp")).lower() == "yes" else " "
+        return re.sub(r"(?m)(?<!^--) \n(?![>\n]|-- )", space, re.sub("(?m)^ ", "", text))
+    return text
+
+
+def _from_html(html: str) -> str:
+    if html.count("<") > _MOST_TAGS:
+        raise OverflowError("too many tags")
+    page = BeautifulSoup(f"<html>{html}", "lxml")
+    for unseen in page(["title", "style", "script"]):
+        unseen.extract()
+    try:
+        return re.sub(r"(?m)(?<!^--)  $", "", _MARKDOWN.convert_soup(page)).replace("\xa0", " ")
+    except RecursionError:
+        return page.get_text("\n")
