@@ -12,7 +12,7 @@ _JOINER, _BOUNDARY = "\u2060", "\u200b"
 _ENTITIES = {"<": "&lt;", "&": "&amp;", "=": "&#61;", "@": f"@{_JOINER}"}
 _INLINE = re.compile(r"[`*_~|\[\]<]|\\(?![A-Za-z0-9])|&(?=#?\w+;)|(?<![A-Za-z0-9])@(?=[\w.-]|$)")
 _LINE_START = re.compile(r"^(?:[ \t]+(?=\S)|[#>+=-]|\d+[.)](?=\s|$))", re.MULTILINE)
-_URL = re.compile(r"(https?://[^\s<>\[\]`*\\]+)")
+_URL = re.compile(r"(https?://(?:(?!&#?\w+;)[^\s<>\[\]`*\\])+)")
 _GROWTH = {**dict.fromkeys("`*_~|[]\\#>+-.)", 1), "@": 2, "<": 3, "&": 4, "=": 4}
 
 

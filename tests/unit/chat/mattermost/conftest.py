@@ -44,12 +44,12 @@ def adapter(boot):
 
 
 @pytest.fixture
-def pulse(fake):
-    """Waits until the adapter has read the answer to a ping that it has yet to send."""
+def pulse(world, host):
+    """Waits until the cursor has reached the present, by the answer to a ping."""
 
     async def pulse():
-        enough = fake.sockets.pings + 3
-        await fake.until(lambda: fake.sockets.pings >= enough)
+        now, key = world.now(), f"reached/{world.bot['id']}"
+        await host.until(lambda: int(host.state[key].split()[1]) > now)
 
     return pulse
 

@@ -198,14 +198,18 @@ async def test_a_refused_channel_is_reported_and_holds_up_only_itself(
     world.say(dm, "elsewhere")
     fake.denied["read"].add(closed["id"])
     world.ahead += MINUTE
-    caught_up = fake.sockets.pings + 2
-    listener = asyncio.create_task(boot(heartbeat=1).listen())
+    beats, caught_up = host.beats, fake.sockets.pings + 2
+
+    async def listen_until_heard():
+        while len(host.messages) < 2:
+            with pytest.raises(TryLater, match=f"{closed['id']}.*403.*let the bot read"):
+                await boot(heartbeat=0.2).listen()
+
+    listener = asyncio.create_task(listen_until_heard())
     await fake.until(lambda: fake.sockets.pings >= caught_up)
-    beats = host.beats
     world.say(closed, "live")
     world.say(dm, "live elsewhere")
-    with pytest.raises(TryLater, match=f"{closed['id']}.*403.*let the bot read"):
-        await listener
+    await listener
     assert host.beats == beats
     assert await heard("elsewhere") == ["elsewhere", "live elsewhere"]
     world.ahead += MINUTE

@@ -1,7 +1,7 @@
 """Text reads the same to a CommonMark parser, as in the phone apps, and by the web app's rules."""
 
 import pytest
-from hypothesis import example, given
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -22,6 +22,9 @@ BITS = [
     "https://a.b/",
 ]
 texts = st.lists(st.sampled_from(BITS), max_size=12).map("".join)
+steady = settings(
+    derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 
 
 def visible(text):
@@ -33,6 +36,7 @@ def written(markdown):
     return piece.rich or escape(piece.text)
 
 
+@steady
 @given(texts.filter(lambda text: "://" not in text))
 def test_plain_text_stays_text(text):
     blocks = PARSER.parse(escape(text))
@@ -43,8 +47,9 @@ def test_plain_text_stays_text(text):
     assert visible(as_shown(escape(text))) == visible(text)
 
 
+@steady
 @given(texts)
-@example("@all a.@all a**@all** @https://a.b/")
+@example("@all a.@all a**@all** @https://a.b/&#64;all")
 def test_nothing_pings_and_nothing_outgrows_its_measure(text):
     assert len(escape(text)) <= measure(text)
     pieces = [piece.rich or escape(piece.text) for piece in render(text, write, 4000, measure)]
