@@ -1,12 +1,11 @@
 """arq, SAQ, DBOS and py-spy, in a virtual environment of their own: the queues pin an old redis."""
 
-import subprocess
 import sys
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 
-from filelock import FileLock
+from tests.real.programs.venvs import install_once
 
 _PINNED = ["arq==0.28.0", "saq[redis]==0.26.4", "dbos==3.9.0", "py-spy==0.4.4"]
 _SAME_AS_OURS = ["aiohttp", "hiredis", "uvloop"]
@@ -17,11 +16,5 @@ def tool(name):
     packages = _PINNED + [f"{package}=={version(package)}" for package in _SAME_AS_OURS]
     digest = sha256(repr((sys.version, packages)).encode()).hexdigest()[:8]
     home = Path(__file__).parents[3] / ".cache" / f"bench-{digest}"
-    home.parent.mkdir(exist_ok=True)
-    with FileLock(f"{home}.lock"):
-        if not (done := home / "installed").exists():
-            subprocess.run([sys.executable, "-m", "venv", home], check=True)
-            pip = [home / "bin" / "python", "-m", "pip", "install", "--quiet", *packages]
-            subprocess.run(pip, check=True)
-            done.touch()
+    install_once(home, *packages)
     return str(home / "bin" / name)

@@ -13,14 +13,9 @@ _PYTHON = _HOME / "bin" / "python"
 
 
 def install():
-    from filelock import FileLock
+    from tests.real.programs.venvs import install_once  # This file also runs in that environment.
 
-    _HOME.parent.mkdir(exist_ok=True)
-    with FileLock(f"{_HOME}.lock"):
-        if not (done := _HOME / "installed").exists():
-            subprocess.run([sys.executable, "-m", "venv", _HOME], check=True)
-            subprocess.run([_PYTHON, "-m", "pip", "install", "--quiet", *PACKAGES], check=True)
-            done.touch()
+    install_once(_HOME, *PACKAGES)
 
 
 def start(listener, *, streaming):

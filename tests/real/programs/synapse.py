@@ -3,15 +3,14 @@
 import json
 import re
 import subprocess
-import sys
 import time
 from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from tests.fakes.redis.server import free_port
+from tests.real.programs.venvs import install_once
 
 VERSION = "1.163.2"
 PASSWORD = "password-for-tests"
@@ -23,13 +22,7 @@ _NO_LIMIT = {"per_second": 1000, "burst_count": 1000}
 
 
 def install():
-    _HOME.parent.mkdir(exist_ok=True)
-    with FileLock(f"{_HOME}.lock"):
-        if not (done := _HOME / "installed").exists():
-            subprocess.run([sys.executable, "-m", "venv", _HOME], check=True)
-            pip = [_PYTHON, "-m", "pip", "install", "--quiet", f"matrix-synapse=={VERSION}"]
-            subprocess.run(pip, check=True)
-            done.touch()
+    install_once(_HOME, f"matrix-synapse=={VERSION}")
 
 
 def _settings(port):

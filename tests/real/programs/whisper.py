@@ -35,16 +35,12 @@ _OFFLINE = _QUIET | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", "PATH": os.d
 
 
 def install():
-    from filelock import FileLock
+    from tests.real.programs.venvs import install_once  # This file also runs in that environment.
 
-    _HOME.parent.mkdir(exist_ok=True)
-    with FileLock(f"{_HOME}.lock"):
-        if (done := _HOME / "installed").exists():
-            return
-        subprocess.run([sys.executable, "-m", "venv", _HOME], check=True)
-        subprocess.run([_PYTHON, "-m", "pip", "install", "--quiet", *PACKAGES], check=True)
+    def fetch_the_model():
         subprocess.run([_PYTHON, "-I", __file__], env=os.environ | _QUIET, check=True)
-        done.touch()
+
+    install_once(_HOME, *PACKAGES, then=fetch_the_model)
 
 
 @contextmanager
