@@ -63,7 +63,7 @@ def agent_basis(config: Config, name: str) -> object:
 
 def host_basis(agent: Plugin[AgentSettings]) -> object:
     """What its host builds it from, which no reload reaches."""
-    return _own(agent, _OF_AGENTS | {"history"})
+    return _own(agent, _OF_AGENTS)
 
 
 def _own(plugin: Plugin[AdapterSettings] | Plugin[AgentSettings], but: frozenset[str]) -> object:
