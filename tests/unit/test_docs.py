@@ -4,6 +4,7 @@ import re
 import tomllib
 from pathlib import Path
 from typing import get_args
+from uuid import UUID
 
 import pytest
 import yaml
@@ -47,6 +48,7 @@ def diagram():
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_every_config_example_loads(example, tmp_path):
     variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", example), "123456-example")
+    variables |= dict.fromkeys(("TEAMS_APP_ID", "TEAMS_TENANT_ID"), str(UUID(int=1)))
     rest = {"agents": {"echo": {}}, "adapters": {"api": WEBHOOK}}
     tables = expand(tomllib.loads(example), variables)
 

@@ -1,6 +1,6 @@
 """What chat adapters are built from. docs/writing-an-adapter.md explains each name."""
 
-from turnkeeper_adapters.kit.catch_up import CatchUp, Page
+from turnkeeper_adapters.kit.catch_up import CatchUp, Page, Sweep
 from turnkeeper_adapters.kit.fields import (
     Json,
     child,
@@ -53,6 +53,7 @@ __all__ = [
     "Rest",
     "SigningKeys",
     "Socket",
+    "Sweep",
     "TooLarge",
     "Unreachable",
     "child",

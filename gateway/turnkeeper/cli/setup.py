@@ -59,8 +59,27 @@ _PLATFORM_VARIABLES = {
         "verify_token": "WHATSAPP_VERIFY_TOKEN",
         "base_url": "WHATSAPP_BASE_URL",
     },
+    "email": {
+        "address": "EMAIL_ADDRESS",
+        "password": "EMAIL_PASSWORD",
+        "imap": "EMAIL_IMAP",
+        "smtp": "EMAIL_SMTP",
+        "verified_by": "EMAIL_VERIFIED_BY",
+    },
+    "teams": {
+        "app_id": "TEAMS_APP_ID",
+        "app_secret": "TEAMS_APP_SECRET",
+        "tenant_id": "TEAMS_TENANT_ID",
+        "openid_url": "TEAMS_OPENID_URL",
+        "token_url": "TEAMS_TOKEN_URL",
+    },
+    "mattermost": {"token": "MATTERMOST_TOKEN", "base_url": "MATTERMOST_BASE_URL"},
 }
 PLATFORMS = tuple(_PLATFORM_VARIABLES)
+# Other programs set some of their variables too, so these wait until all are set.
+_ONLY_WHEN_COMPLETE = ("email", "teams", "mattermost")
+_SELF_HOSTED = ("matrix", "mattermost")
+_HAVE_DEFAULTS = ("base_url", "openid_url", "token_url")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,16 +153,19 @@ def _without_a_file(flags: Flags, starts_nothing: bool) -> dict[str, Any]:
 
 
 def platforms_in(variables: Mapping[str, str]) -> list[str]:
-    first = {name: next(iter(keys.values())) for name, keys in _PLATFORM_VARIABLES.items()}
-    return [name for name, token in first.items() if variables.get(token)]
+    def is_there(platform: str) -> bool:
+        are_set = [variables.get(each) for each in platform_keys(platform, variables).values()]
+        return all(are_set if platform in _ONLY_WHEN_COMPLETE else are_set[:1])
+
+    return list(filter(is_there, PLATFORMS))
 
 
 def platform_keys(platform: str, variables: Mapping[str, str]) -> dict[str, str]:
     """The keys that a platform's table needs, given what is set, each with its variable."""
     keys = dict(_PLATFORM_VARIABLES[platform])
     given = {key for key, variable in keys.items() if variables.get(variable)}
-    if "base_url" not in given and platform != "matrix":  # Matrix has no one server.
-        del keys["base_url"]
+    if platform not in _SELF_HOSTED:
+        keys = {key: it for key, it in keys.items() if key in given or key not in _HAVE_DEFAULTS}
     if platform == "slack":  # It takes one of the two, and Socket Mode needs no public address.
         uses_events = "signing_secret" in given and "app_token" not in given
         del keys["app_token" if uses_events else "signing_secret"]
@@ -166,9 +188,18 @@ def _openai_agent(flags: Flags, variables: dict[str, str]) -> dict[str, Any]:
 
 
 def _allow(adapters: dict[str, Any], ids: list[str]) -> None:
-    for name in adapters:
-        table = _table(adapters, name)
-        if "allow" in table or table.get("type", name) not in ("web", "webhook"):
-            before = table.get("allow", [])
-            everyone = [*(before if isinstance(before, list) else [before]), *ids]
-            table["allow"] = ",".join(map(str, everyone))
+    tables = [(_table(adapters, name).get("type", name), adapters[name]) for name in adapters]
+    tables = [(kind, it) for kind, it in tables if "allow" in it or kind not in ("web", "webhook")]
+    for kind, table in tables:
+        before = table.get("allow", [])
+        added = ids_for(kind, ",".join(ids).split(",")) if tables[1:] else ids
+        everyone = [*(before if isinstance(before, list) else [before]), *added]
+        table["allow"] = ",".join(map(str, everyone))
+
+
+def ids_for(platform: str, ids: list[str]) -> list[str]:
+    """Of ids that are meant for several platforms: email takes only addresses, and Teams none."""
+    addresses = [each for each in ids if "@" in each and ":" not in each]
+    if platform == "email":
+        return [each for each in ids if each in addresses or each.strip() == "*"]
+    return [each for each in ids if platform != "teams" or each not in addresses]

@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
+from uuid import UUID
 
 import tomli_w
 
-from turnkeeper.cli.setup import platform_keys
+from turnkeeper.cli.setup import ids_for, platform_keys
 from turnkeeper.config import ConfigError
 from turnkeeper.operator.checks import PLACEHOLDER
 
@@ -35,7 +36,16 @@ BOT_LIBRARIES = {
 
 _OURS_TO_MAKE_UP = ("secret", "verify_token")
 # Each passes the config's checks, and reaches nobody.
-_NOT_SECRET = {"base_url": "https://homeserver.invalid", "phone_number_id": "0"}
+_NOT_SECRET = {
+    "base_url": "https://server.invalid",
+    "phone_number_id": "0",
+    "address": "bot@mail.invalid",
+    "imap": "imaps://mail.invalid",
+    "smtp": "smtps://mail.invalid",
+    "verified_by": "mail.invalid",
+    "app_id": str(UUID(int=0)),
+    "tenant_id": str(UUID(int=0)),
+}
 
 
 @dataclass(kw_only=True)
@@ -51,6 +61,10 @@ class Choices:
     @property
     def gateway_port(self) -> int:
         return 8080 if self.port is None else self.port
+
+    def allowed_on(self, platform: str) -> list[str]:
+        has_others = set(self.platforms) - {platform, "webhook"}
+        return ids_for(platform, self.allow) if has_others else self.allow
 
 
 @dataclass
@@ -71,7 +85,10 @@ class Starter:
             ["# ${NAME} comes from the environment, or from .env beside this file.", store],
             ["[server]", f"port = {choices.gateway_port}"],
             self._agent(choices),
-            *(self._adapter(platform, choices.allow) for platform in choices.platforms),
+            *(
+                self._adapter(platform, choices.allowed_on(platform))
+                for platform in choices.platforms
+            ),
         ]
         return "\n\n".join("\n".join(lines) for lines in tables) + "\n"
 

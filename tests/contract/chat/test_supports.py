@@ -9,8 +9,11 @@ from tests.contract.chat.test_webhook import WebhookDriver
 from tests.e2e.console.test_conformance import WebDriver
 from tests.e2e.harness import EmbeddedGateway
 from tests.fakes.discord import DiscordDriver
+from tests.fakes.email import EmailDriver
 from tests.fakes.matrix.driver import MatrixDriver
+from tests.fakes.mattermost import MattermostDriver
 from tests.fakes.slack.driver import SocketModeDriver
+from tests.fakes.teams import TeamsDriver
 from tests.fakes.telegram.driver import PollingDriver
 from tests.fakes.whatsapp import WhatsAppDriver
 from turnkeeper.testing import Feature
@@ -22,6 +25,9 @@ DRIVERS = {
     "Discord": DiscordDriver,
     "Matrix": MatrixDriver,
     "WhatsApp": WhatsAppDriver,
+    "Email": EmailDriver,
+    "Teams": TeamsDriver,
+    "Mattermost": MattermostDriver,
     "Webhook": WebhookDriver,
     "Web chat": WebDriver,
 }

@@ -3,10 +3,16 @@
 from contextlib import asynccontextmanager
 
 from tests.fakes.discord import FakeDiscord
+from tests.fakes.email import EmailDriver
 from tests.fakes.matrix import FakeMatrix
+from tests.fakes.mattermost import FakeMattermost
 from tests.fakes.slack import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, FakeSlack
+from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.whatsapp import FakeWhatsApp
+
+EVERY = ["telegram", "slack", "discord", "matrix", "whatsapp", "email", "teams", "mattermost"]
+_OF_EMAIL = ("address", "password", "imap", "smtp", "verified_by")
 
 
 @asynccontextmanager
@@ -17,7 +23,11 @@ async def every_platform():
         FakeDiscord() as discord,
         FakeMatrix() as matrix,
         FakeWhatsApp() as whatsapp,
+        EmailDriver() as email,
+        FakeTeams() as teams,
+        FakeMattermost() as mattermost,
     ):
+        mailbox = email.settings("")
         yield {
             "TELEGRAM_BOT_TOKEN": telegram.token,
             "TELEGRAM_BASE_URL": telegram.url,
@@ -30,4 +40,8 @@ async def every_platform():
             "MATRIX_TOKEN": matrix.token,
             "MATRIX_BASE_URL": matrix.url,
             **{f"WHATSAPP_{key.upper()}": value for key, value in whatsapp.table.items()},
+            **{f"EMAIL_{key.upper()}": mailbox[key] for key in _OF_EMAIL},
+            **{f"TEAMS_{key.upper()}": value for key, value in teams.table.items()},
+            "MATTERMOST_TOKEN": mattermost.token,
+            "MATTERMOST_BASE_URL": mattermost.base_url,
         }

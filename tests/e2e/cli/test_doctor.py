@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.e2e.cli.platforms import every_platform
+from tests.e2e.cli.platforms import EVERY, every_platform
 from tests.e2e.harness import WEBHOOK, merged
 from tests.fakes.acp_agent import FakeAcpAgent
 from tests.fakes.matrix import FakeMatrix
@@ -56,11 +56,12 @@ async def test_flags_take_up_each_platform_in_the_environment(turnkeeper, monkey
     async with every_platform() as variables, FakeOpenAI() as openai:
         for name in variables.keys() - {unset}:
             monkeypatch.setenv(name, variables[name])
-        flags = ("--agent", openai.base_url, "--model", "test-model", "--allow", 7, "--port", 0)
+        flags = ("--agent", openai.base_url, "--model", "test-model", "--port", 0)
+        flags += ("--allow", 7, "--allow", "ann@example.org")
         result = await turnkeeper("doctor", "--json", *flags)
     passed = {it["subject"]: it["detail"] for it in result.data if it["status"] == "ok"}
     assert result.code == 0, result.out
-    for platform in ("telegram", "slack", "discord", "matrix", "whatsapp"):
+    for platform in EVERY:
         assert f"adapter {platform}" in passed
     assert passed["adapter slack"].endswith(way)
 

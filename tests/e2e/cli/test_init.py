@@ -1,8 +1,9 @@
 import getpass
+import sys
 
 import pytest
 
-from tests.e2e.cli.platforms import every_platform
+from tests.e2e.cli.platforms import EVERY, every_platform
 from tests.fakes.openai_server import FakeOpenAI
 from turnkeeper import Config
 
@@ -65,24 +66,46 @@ async def test_it_takes_up_the_environment_without_copying_it(turnkeeper, monkey
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         flags = ("--agent", openai.base_url, "--model", "test-model", "--allow", -7, "--port", 0)
-        assert (await turnkeeper("init", *flags)).code == 0
+        assert (await turnkeeper("init", *flags, "--allow", "ann@example.org")).code == 0
         assert (await turnkeeper("doctor")).words.endswith("All is well.")
     adapters = Config.load("turnkeeper.toml").adapters
-    assert list(adapters) == ["telegram", "slack", "discord", "matrix", "whatsapp"]
-    assert adapters["telegram"].settings.allow == {"-7"}
+    assert list(adapters) == EVERY
+    assert {name: adapters[name].settings.allow for name in ("telegram", "email", "teams")} == {
+        "telegram": {"-7", "ann@example.org"},
+        "email": {"ann@example.org"},
+        "teams": {"-7"},
+    }
     written = "".join(path.read_text() for path in turnkeeper.folder.iterdir())
     assert not [value for value in variables.values() if value in written]
 
 
-@pytest.mark.parametrize("platform", ["telegram", "slack", "discord", "matrix", "whatsapp"])
+@pytest.mark.parametrize("platform", EVERY)
 def test_a_missing_token_gets_a_placeholder_that_doctor_finds(turnkeeper, monkeypatch, platform):
-    monkeypatch.setenv(f"{platform.upper()}_BASE_URL", "http://127.0.0.1:9")
+    for name in ("BASE_URL", "OPENID_URL", "TOKEN_URL"):
+        monkeypatch.setenv(f"{platform.upper()}_{name}", "http://127.0.0.1:9")
+    for name in ("imap", "smtp"):
+        monkeypatch.setenv(f"EMAIL_{name.upper()}", f"{name}://127.0.0.1:9")
     result = turnkeeper.here("init", "--platform", platform, "--port", 0)
     assert f"Fill in {platform.upper()}_" in result.words
     assert Config.load("turnkeeper.toml").adapters[platform].settings.pairing
     checked = turnkeeper.here("doctor")
     assert checked.code == 1
     assert "there is only a placeholder for" in checked.words
+
+
+def test_variables_that_other_programs_use_take_up_no_platform(turnkeeper, monkeypatch):
+    for name in ("EMAIL_ADDRESS", "EMAIL_PASSWORD", "TEAMS_APP_ID", "MATTERMOST_TOKEN"):
+        monkeypatch.setenv(name, "somebody else's")
+    assert turnkeeper.here("init").code == 0
+    assert list(Config.load("turnkeeper.toml").adapters) == ["webhook"]
+
+
+def test_a_platform_whose_extra_is_missing_names_the_command(turnkeeper, monkeypatch):
+    for name in [name for name in sys.modules if ".chat.teams" in name]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, "jwt", None)
+    result = turnkeeper.here("init", "--platform", "teams")
+    assert (result.code, 'pip install ".[teams]"' in result.words) == (2, True)
 
 
 def test_a_url_with_a_password_goes_to_the_env_file(turnkeeper):

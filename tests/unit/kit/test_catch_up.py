@@ -4,8 +4,7 @@ import pytest
 
 from tests.fakes import chat_host
 from turnkeeper import ChatClosed, Inbound, StoreUnavailable, TryLater
-from turnkeeper_adapters.kit import CatchUp, Page, catch_up
-from turnkeeper_adapters.kit.catch_up import Sweep
+from turnkeeper_adapters.kit import CatchUp, Page, Sweep, catch_up
 
 host = chat_host.host
 

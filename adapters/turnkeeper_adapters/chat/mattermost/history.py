@@ -6,8 +6,7 @@ from functools import partial
 from turnkeeper import ChatHost, TryLater, Unconfirmed
 from turnkeeper_adapters.chat.mattermost.api import CUT_OFF, Api, Refused, time_of
 from turnkeeper_adapters.chat.mattermost.posts import Reader, is_system
-from turnkeeper_adapters.kit import Json, Page, child, string
-from turnkeeper_adapters.kit.catch_up import Sweep
+from turnkeeper_adapters.kit import Json, Page, Sweep, child, string
 
 _PAGING: Json = {"per_page": 100, "skipFetchThreads": "true"}
 _DEADLINE = 10.0

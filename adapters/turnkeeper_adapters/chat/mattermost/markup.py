@@ -5,8 +5,8 @@ doubled one, so no built-in dialect fits.
 """
 
 import re
-from itertools import groupby
-from typing import Any
+
+from turnkeeper.markup import Run, Written, blocks
 
 _JOINER, _BOUNDARY = "\u2060", "\u200b"
 _ENTITIES = {"<": "&lt;", "&": "&amp;", "=": "&#61;", "@": f"@{_JOINER}"}
@@ -29,11 +29,10 @@ def measure(text: str) -> int:
     return len(text) + sum(text.count(mark) * more for mark, more in _GROWTH.items())
 
 
-def write(runs: list[Any]) -> tuple[str, int, float]:
-    """An answer's runs as one post: see "A markup dialect" in docs/writing-an-adapter.md."""
+def write(runs: list[Run]) -> Written:
+    """An answer's runs as one post."""
     rich = ""
-    for (quoted, fence), group in groupby(runs, lambda run: (run.style.quoted, run.style.fence)):
-        block = list(group)
+    for quoted, fence, block in blocks(runs):
         if fence is not None:
             code = "".join(run.text for run in block)
             ticks = _ticks(code).ljust(3, "`")
@@ -41,10 +40,10 @@ def write(runs: list[Any]) -> tuple[str, int, float]:
         else:
             text = _lines("".join(_run(block, index) for index in range(len(block))))
             rich += "> " + text.replace("\n", "\n> ") if quoted else text
-    return rich, len(rich), 0
+    return Written(rich, len(rich))
 
 
-def _run(block: list[Any], index: int) -> str:
+def _run(block: list[Run], index: int) -> str:
     text, style = block[index]
     before = block[index - 1].text[-1] if index else ""
     after = block[index + 1].text[0] if index + 1 < len(block) else ""
