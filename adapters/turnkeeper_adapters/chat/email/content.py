@@ -22,6 +22,7 @@ _MOST_TAGS = 50_000
 _SEALS = re.compile(r"application/(x-)?(pgp|pkcs7)-signature")
 # Mail that names one of these often holds its larger successor.
 _CHARSETS = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
+_SOFT_BREAK = re.compile(r"(?m)^(?!>|-- $)(.*) \n(?![>\n]|-- $)")
 _MARKDOWN = MarkdownConverter(strip=["img"], escape_asterisks=False, escape_underscores=False)
 
 
@@ -82,7 +83,7 @@ def _text(part: Message, data: bytes) -> str:
         return _from_html(text)
     if str(part.get_param("format")).lower() == "flowed":
         space = "" if str(part.get_param("delsp")).lower() == "yes" else " "
-        return re.sub(r"(?m)(?<!^--) \n(?![>\n]|-- )", space, re.sub("(?m)^ ", "", text))
+        return _SOFT_BREAK.sub(rf"\1{space}", re.sub("(?m)^ ", "", text))
     return text
 
 

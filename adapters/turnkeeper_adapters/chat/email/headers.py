@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from datetime import UTC
 from email import policy
 from email.message import Message
 from email.parser import BytesHeaderParser
@@ -15,10 +16,11 @@ NAMELESS = "microsoft"
 
 _LONGEST = 4000
 _MAILBOX = re.compile(rf"(?:[^<>@;:]*|({ADDRESS}) *)<({ADDRESS})>|({ADDRESS})")
-_ROBOTS = re.compile(r"(mailer-daemon|postmaster|(do-?not|no)[-_.]?reply([-+.].*)?)@.*")
+_ROBOTS = re.compile(r"(mailer-daemon|post_?master|(do-?not|no)[-_.]?reply([-+.].*)?)@.*")
 _MARKS = {
     "Auto-Submitted": r"(?!no\b).*",
     "Precedence": "bulk|list|junk|auto_reply",
+    "Subject": r"(auto(matic)?[ -]?reply|out of office( autoreply)?):.*",
     "Return-Path": "<>",
     "Content-Type": "multipart/report.*",
     "X-Auto-Response-Suppress": r".*\b(all|autoreply|oof)\b.*",
@@ -75,9 +77,11 @@ class Head:
         self.id = next(iter(self._ids("Message-ID")), self.digest)
         self.parents = [*self._ids("References"), *self._ids("In-Reply-To")[:1]]
         self.arrived = stored_at
-        with suppress(ValueError, OverflowError):  # Unlike that, this outlasts a copy.
+        with suppress(ValueError, OverflowError):  # A move to another server leaves this as it is.
             received = parsedate_to_datetime(self.value("Received").rpartition(";")[2])
-            self.arrived = min(stored_at, received.timestamp()) if received.tzinfo else stored_at
+            self.arrived = min(
+                stored_at, received.replace(tzinfo=received.tzinfo or UTC).timestamp()
+            )
 
     def value(self, name: str) -> str:
         return next(iter(values(self.mail, name)), "")

@@ -35,10 +35,10 @@ class Place(Struct):
         return self.uid <= self.renumbered and (arrived < self.floor or mark in self.recent)
 
     def note(self, mark: str, arrived: float) -> None:
-        self.recent[mark] = min(arrived, time())
-        while len(self.recent) > _MOST_RECENT and self.uid > self.renumbered:
-            oldest = min(self.recent, key=self.recent.__getitem__)
-            self.floor = max(self.floor, self.recent.pop(oldest))
+        self.recent[mark] = arrived
+        if len(self.recent) > _MOST_RECENT and self.uid > self.renumbered:
+            self.floor = max(self.floor, sorted(self.recent.values())[-_MOST_RECENT])
+            self.recent = {key: at for key, at in self.recent.items() if at >= self.floor}
 
 
 class Mailbox(CatchUp[str]):

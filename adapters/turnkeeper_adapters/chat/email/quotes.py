@@ -5,7 +5,7 @@ import re
 # A line with a date or an address that ends in a colon, in any language. Gmail wraps long ones.
 _ATTRIBUTION = (
     r"(?:(?:On|Am|Le|El|Em|Op|Il|Den) .{0,40}\d{4}.{0,150}[^:\n]\n.{1,150}"
-    r"|(?=.{0,200}(?:\d:\d\d|\b20\d\d\b|@)).{1,250}|Begin forwarded message):"
+    r"|(?=.{0,200}(?:\d:\d\d|\b20\d\d\b|@))(?:.{1,200}<\n)?.{1,250}|Begin forwarded message):"
 )
 _QUOTE = re.compile(rf"(?m)^(?:({_ATTRIBUTION}) *\n+)?(>.*\n(?:\n*+>.*\n)*+)")
 _FROM = "From|Von|De|Da|Van|Från|Fra|Od|От|发件人|差出人"

@@ -1,0 +1,76 @@
+"""Which of a real mailbox's mail is read, and that the mailbox stays as it was."""
+
+import os
+import shutil
+from email.utils import formatdate
+from time import time
+
+import pytest
+
+from tests.fakes.email.mails import mail
+from turnkeeper_adapters.chat.email import mailbox
+
+HOUR = 3600
+
+
+def received(hours_ago):
+    return f"by mx.example.org; {formatdate(time() - hours_ago * HOUR)}"
+
+
+async def test_earlier_mail_is_left_alone_and_no_flag_changes(desk, driver):
+    await driver.deliver(mail("earlier"))
+    await desk.start()
+    await driver.deliver(mail("later"))
+    assert await desk.texts(1) == ["got later"]
+    await driver.imap("select", "INBOX", True)
+    flags = await driver.imap("fetch", "1:*", "FLAGS")
+    assert flags == [rb"1 (FLAGS (\Recent))", rb"2 (FLAGS (\Recent))"]
+
+
+async def test_mail_that_somebody_has_opened_meanwhile_is_still_answered(desk, driver):
+    await desk.start()
+    await desk.gateway.stop()
+    await driver.imap("append", "INBOX", r"(\Seen)", None, mail("opened"))
+    await desk.start()
+    assert await desk.texts(1) == ["got opened"]
+
+
+@pytest.mark.parametrize("most_recent", [50, 1])
+async def test_new_numbers_lose_nothing_and_repeat_nothing_that_the_store_has_forgotten(
+    desk, driver, monkeypatch, most_recent
+):
+    monkeypatch.setattr(mailbox, "_MOST_RECENT", most_recent)
+    await driver.deliver(mail("earlier", Received=received(10)))
+    with monkeypatch.context() as patch:
+        patch.setattr(mailbox, "time", lambda: time() - 9 * HOUR)
+        await desk.start()
+    for hours in (8, 7, 6):
+        await driver.deliver(mail(f"{hours} hours ago", Received=received(hours)))
+    await desk.texts(3)
+    await desk.gateway.stop()
+    async with desk.gateway.store() as store:
+        await store.erase([], [it.key for it in await store.find("chat:ann@example.org", 9)])
+    await driver.deliver(mail("unread", Received=received(5)))
+    [before] = await driver.imap("status", "INBOX", "(UIDVALIDITY)")
+    driver.log_out()
+
+    # A careless move to another server: new dates, and the opposite order.
+    folder = driver.dovecot.maildir(driver.address)
+    files = sorted([*folder.glob("new/*"), *folder.glob("cur/*")], key=lambda it: it.name)
+    for number, file in enumerate(reversed(files)):
+        os.utime(shutil.move(file, folder / "new" / f"{number}.moved"))
+    driver.dovecot.renumber(driver.address)
+    assert await driver.imap("status", "INBOX", "(UIDVALIDITY)") != [before]
+
+    await desk.start()
+    await driver.deliver(mail("afterwards"))
+    await desk.gateway.health(lambda _: "afterwards" in desk.prompts)
+    await desk.gateway.idle()
+    assert sorted(desk.prompts[3:]) == ["afterwards", "unread"]
+
+
+async def test_a_mail_with_endless_headers_blocks_nothing(desk, driver):
+    await desk.start()
+    await driver.deliver(mail("padded", X_Padding=["x" * 900] * 600))
+    await driver.deliver(mail("next"))
+    assert await desk.texts(1) == ["got next"]
