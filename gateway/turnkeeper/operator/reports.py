@@ -37,7 +37,7 @@ _REFUSALS = {
     "not_allowed": "the sender is not in the adapter's allow list",
     "not_addressed": "it was written in a group, and did not address the bot",
     "from_bot": "it came from a bot",
-    "unreadable": "it held no message that the adapter could read",
+    "unreadable": "the adapter could not read it, or would not pass it on",
     "unpaired": "the sender is not allowed yet, and was given a pairing code",
     "encrypted": "it was encrypted",
     "blank": "it held nothing visible",

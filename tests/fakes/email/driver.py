@@ -74,6 +74,11 @@ class EmailDriver:
     async def deliver(self, raw, stored_at=None):
         await self.imap("append", "INBOX", None, stored_at, raw)
 
+    async def delete_first(self):
+        await self.imap("select")
+        await self.imap("store", "1", "+FLAGS", r"\Deleted")
+        await self.imap("expunge")
+
     async def sent(self, count):
         """Wait until the bot has sent so many mails, and return them all."""
         await self.changes.until(lambda: len(self.smtp.sent) >= count)

@@ -30,9 +30,7 @@ class Account:
             raise SetupError("password", "give either this key or an oauth table")
         self.user = settings.user or settings.address
         self.tls = ssl.create_default_context()
-        self.tokens = oauth and AccessTokens(
-            host, "the OAuth server", oauth.token_url, oauth.form()
-        )
+        self.tokens = oauth and AccessTokens(host, "token_url", oauth.token_url, oauth.form())
         self._password = settings.password.get_secret_value() if settings.password else ""
         self._host = host
 
@@ -58,9 +56,5 @@ def out_of_reach(server: str, error: BaseException) -> TryLater:
     error = error.__cause__ if isinstance(error.__cause__, OSError) else error
     if isinstance(error, ssl.SSLCertVerificationError):
         return TryLater(f"{server} is not trusted ({error.verify_message}); see SSL_CERT_FILE")
-    said = (
-        type(error).__module__ in ("builtins", "socket")
-        and isinstance(error, OSError)
-        and str(error)
-    )
+    said = str(error) if type(error).__module__ in ("builtins", "socket") else ""
     return TryLater(f"no working connection to {server} ({said or type(error).__name__})")

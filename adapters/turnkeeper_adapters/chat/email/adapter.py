@@ -73,7 +73,7 @@ class EmailAdapter:
         async with imap.connected(self._account, settings) as connection:
             await connection.examine()
             uids = (await connection.search("ALL"))[:_MAILS_CHECKED]
-            starts = [piece[0] for uid in uids if (piece := await connection.piece(uid))]
+            starts = [(await connection.piece(uid))[0] for uid in uids]
         async with sending.logged_in(self._account, settings.smtp, settings.address):
             done = f"logged in to IMAP and SMTP as {self._account.user}"
         if not server:

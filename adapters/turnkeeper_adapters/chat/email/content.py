@@ -47,8 +47,8 @@ def read(data: bytes) -> Content:
 
 
 def _content(part: Message) -> Content:
-    kind, name, inner = part.get_content_type(), part.get_filename(), part.get_payload()
-    if isinstance(inner, list):
+    kind, name = part.get_content_type(), part.get_filename()
+    if part.is_multipart() and isinstance(inner := part.get_payload(), list):
         pieces = [_content(each) for each in inner if isinstance(each, Message)]
         texts = [each.text for each in pieces if not is_blank(each.text)]
         text = "\n\n".join(texts[:1] if kind == "multipart/alternative" else texts)
@@ -58,9 +58,8 @@ def _content(part: Message) -> Content:
             return Content(text, files, forwards)
         author, subject = (decoded(" ".join(values(mail, key))) for key in ("From", "Subject"))
         text = f"{subject}\n\n{text}".strip()
-        return Content(
-            "", [], [Cited(kind="forward", text=text, author=author, files=(*files,)), *forwards]
-        )
+        forward = Cited(kind="forward", text=text, author=author, files=tuple(files))
+        return Content(forwards=[forward, *forwards])
     data = part.get_payload(decode=True)
     if not isinstance(data, bytes) or not data or _SEALS.fullmatch(kind):
         return Content()
@@ -72,12 +71,13 @@ def _content(part: Message) -> Content:
 
 
 def _text(part: Message, data: bytes) -> str:
-    named = part.get_content_charset("utf-8")
-    text = data.decode("cp1252", "replace")
-    for charset in (_CHARSETS.get(named, named), "utf-8"):
-        with suppress(LookupError, ValueError):
-            text = data.decode(charset)
-            break
+    named = part.get_content_charset("us-ascii")
+    try:
+        text = data.decode(_CHARSETS.get(named, named), "strict" if "ascii" in named else "replace")
+    except (LookupError, ValueError):  # What it names is unknown, or untrue.
+        text = data.decode("cp1252", "replace")
+        with suppress(UnicodeError):
+            text = data.decode()
     text = well_formed(text).replace("\r\n", "\n")
     if part.get_content_subtype() == "html":
         return _from_html(text)

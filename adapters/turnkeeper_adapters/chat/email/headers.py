@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC
-from email import policy
+from email import errors, policy
 from email.message import Message
 from email.parser import BytesHeaderParser
 from email.utils import parsedate_to_datetime
@@ -11,7 +11,7 @@ from hashlib import sha256
 
 # Without % and !, by which a server may route elsewhere, and ?, which could begin an encoded word.
 ADDRESS = r"[A-Za-z0-9#$&'*+/=^_`{|}~.-]{1,64}@[A-Za-z0-9.-]{1,253}"
-NAMELESS = "microsoft"
+_NAMELESS = "microsoft"
 """Stands for the server of an Authentication-Results that names none, as in Microsoft 365."""
 
 _LONGEST = 4000
@@ -33,9 +33,7 @@ _PROOFS |= {("dkim=pass", "header.d"), ("dkim=pass", "header.i")}
 
 def values(mail: Message, name: str) -> list[str]:
     """Unfolded, from the top down."""
-    return [
-        " ".join(value.split()) for key, value in mail.raw_items() if key.lower() == name.lower()
-    ]
+    return [" ".join(it.split()) for key, it in mail.raw_items() if key.lower() == name.lower()]
 
 
 def decoded(value: str) -> str:
@@ -46,10 +44,8 @@ def decoded(value: str) -> str:
 
 
 def one_line(text: str) -> str:
-    words = "".join(
-        char if char.isprintable() or char == "\u200d" else " " for char in text
-    ).split()
-    return " ".join(words).replace("=?", "= ?")
+    shown = "".join(char if char.isprintable() or char == "\u200d" else " " for char in text)
+    return " ".join(shown.split()).replace("=?", "= ?")
 
 
 def _bare(value: str) -> str:
@@ -60,6 +56,19 @@ def _bare(value: str) -> str:
     return "" if re.search(r'["()]', text) else text.strip()
 
 
+def _sender(mail: Message) -> str:
+    """Empty if the server that checked the mail might have read another address."""
+    written = values(mail, "From")
+    skipped = any(isinstance(each, errors.MisplacedEnvelopeHeaderDefect) for each in mail.defects)
+    if len(written) != 1 or skipped or mail.get_payload():  # That holds what follows a broken line.
+        return ""
+    if '"' in written[0] and "(" in re.sub(r'\\.|"(?:\\.|[^"\\])*+"', "", written[0][:_LONGEST]):
+        return ""
+    found = _MAILBOX.fullmatch(_bare(written[0]))
+    addresses = {each.lower() for each in found.groups() if each} if found else set()
+    return addresses.pop() if len(addresses) == 1 else ""
+
+
 class Head:
     """What the start of a mail tells."""
 
@@ -68,20 +77,16 @@ class Head:
         self.mail = mail = BytesHeaderParser().parsebytes(top)
         self.has_end = bool(body)
         self.subject = decoded(self.value("Subject"))
-        senders = values(mail, "From")
-        found = _MAILBOX.fullmatch(_bare(senders[0])) if len(senders) == 1 else None
-        addresses = {each.lower() for each in found.groups() if each} if found else set()
-        self.sender = addresses.pop() if len(addresses) == 1 else ""
-        self.name = decoded(senders[0].rpartition("<")[0]).strip('"') if self.sender else ""
+        self.sender = _sender(mail)
+        self.name = decoded(self.value("From").rpartition("<")[0]).strip('"')
         self.digest = sha256(start).hexdigest()[:20]
         self.id = next(iter(self._ids("Message-ID")), self.digest)
         self.parents = [*self._ids("References"), *self._ids("In-Reply-To")[:1]]
         self.arrived = stored_at
         with suppress(ValueError, OverflowError):  # A move to another server leaves this as it is.
             received = parsedate_to_datetime(self.value("Received").rpartition(";")[2])
-            self.arrived = min(
-                stored_at, received.replace(tzinfo=received.tzinfo or UTC).timestamp()
-            )
+            received = received.replace(tzinfo=received.tzinfo or UTC)
+            self.arrived = min(stored_at, received.timestamp())
 
     def value(self, name: str) -> str:
         return next(iter(values(self.mail, name)), "")
@@ -94,7 +99,8 @@ class Head:
         found: dict[str, list[str]] = {}
         for value in values(self.mail, "Authentication-Results"):
             server = re.split(r"[\s;(]", value.lower())[0]
-            found.setdefault(NAMELESS if "=" in server else server, _bare(value.lower()).split(";"))
+            server = _NAMELESS if "=" in server else server
+            found.setdefault(server, _bare(value.lower()).split(";"))
         return found
 
     def objection(self, own_address: str, verified_by: str | bool) -> str:

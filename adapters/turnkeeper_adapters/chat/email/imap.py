@@ -34,9 +34,7 @@ class Imap:
         except TryLater as error:
             if type(error.__cause__) is not imaplib.IMAP4.error:
                 raise
-            raise TryLater(
-                f"{self._settings.imap} cannot open the folder; check its name"
-            ) from None
+            raise TryLater("the IMAP server cannot open the folder; check its name") from None
         after = state.get(b"UIDNEXT") or max(await self.search("UID", "*"), default=0) + 1
         return state[b"UIDVALIDITY"], after - 1
 
@@ -44,12 +42,13 @@ class Imap:
         """UIDs, the latest first."""
         return sorted(await self.call(self.client.search, criteria), reverse=True)
 
-    async def piece(self, uid: int, offset: int = 0) -> tuple[bytes, int, float] | None:
-        """Some of a mail, the size of all of it, and when it was stored. None if it is gone."""
+    async def piece(self, uid: int, offset: int = 0) -> tuple[bytes, int, float]:
+        """Some of a mail, the size of all of it, and when it was stored."""
         wanted = [f"BODY.PEEK[]<{offset}.{PIECE}>", "RFC822.SIZE", "INTERNALDATE"]
         found = (await self.call(self.client.fetch, [uid], wanted)).get(uid, {})
         if not (bodies := [value for key, value in found.items() if key.startswith(b"BODY[]")]):
-            return None
+            # Never passed over: if it is gone, the next search will not list it.
+            raise TryLater(f"the IMAP server lists mail {uid}, but did not give it")
         stored = found[b"INTERNALDATE"]
         return bodies[0] or b"", found[b"RFC822.SIZE"], stored.timestamp() if stored else 0
 

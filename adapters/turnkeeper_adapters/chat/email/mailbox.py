@@ -9,7 +9,7 @@ from time import time
 import msgspec
 from msgspec import Struct
 
-from turnkeeper import ChatHost, Inbound, TryLater, Unreadable
+from turnkeeper import ChatHost, Inbound, Unreadable
 from turnkeeper_adapters.chat.email import reading
 from turnkeeper_adapters.chat.email.headers import Head
 from turnkeeper_adapters.chat.email.imap import PIECE, Imap
@@ -74,9 +74,7 @@ class Mailbox(CatchUp[str]):
         return place
 
     async def _take(self, place: Place) -> list[Inbound | Unreadable]:
-        if (piece := await self._imap.piece(place.uid)) is None:
-            return []
-        start, size, stored_at = piece
+        start, size, stored_at = await self._imap.piece(place.uid)
         head = await asyncio.to_thread(Head, start, stored_at)
         own, checker = self._settings.address, self._settings.verified_by
         objection = await asyncio.to_thread(head.objection, own, checker)
@@ -90,17 +88,14 @@ class Mailbox(CatchUp[str]):
             if bounce := await reading.bounce(self.host, head, start):
                 await self.host.accept([bounce])
             return [] if bounce else [reading.refusal(self.host, head, objection)]
-        return [
-            await reading.message(self.host, head, partial(self._whole, place.uid, start, size))
-        ]
+        whole = partial(self._whole, place.uid, start, size)
+        return [await reading.message(self.host, head, whole)]
 
     async def _whole(self, uid: int, start: bytes, size: int) -> bytes | None:
         pieces, limit = [start], self.host.limits.body
         while max(size, sum(map(len, pieces))) <= limit:  # Some servers only estimate the size.
             if len(pieces[-1]) < PIECE:
                 return b"".join(pieces)
-            if (piece := await self._imap.piece(uid, len(pieces) * PIECE)) is None:
-                raise TryLater("a mail was taken from the folder while it was being read")
-            pieces.append(piece[0])
+            pieces.append((await self._imap.piece(uid, len(pieces) * PIECE))[0])
             self.host.beat()
         return None

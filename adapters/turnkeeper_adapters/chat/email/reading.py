@@ -47,7 +47,7 @@ async def message(
     chat, line = head.sender, [*head.parents, head.id]
     mail = Inbound(id=head.id, chat=chat, user=chat, thread=threads.thread_of(line))
     mail = replace(mail, user_name=head.name or None, sent_at=head.arrived)
-    if not await host.allows(chat):  # Nothing of a stranger's is fetched or kept.
+    if not await host.allows(chat):  # No more of a stranger's is fetched, and none is kept.
         return mail
     topic = await threads.topic(host, chat, mail.thread)
     if not topic.subject or topic.subject not in head.subject:  # A server may have added a tag.

@@ -27,7 +27,7 @@ def compose(part: Outgoing, address: str, message_id: str, topic: Topic) -> byte
     mail = EmailMessage(_POLICY)
     ids = [topic.root, part.reply_to or ""] if part.route.thread or part.reply_to else []
     line = [f"<{each}>" for each in dict.fromkeys(ids) if "@" in each]
-    fixed = {"From": address, "To": part.route.chat, "Date": formatdate(usegmt=True)}
+    fixed = {"From": address, "To": part.route.chat, "Date": formatdate(localtime=True)}
     fixed |= {"Message-ID": f"<{message_id}>", "X-Auto-Response-Suppress": "All"}
     fixed |= {"Auto-Submitted": "auto-replied" if line else "auto-generated"}
     fixed |= {"In-Reply-To": line[-1], "References": "\n ".join(line)} if line else {}
@@ -67,9 +67,8 @@ async def logged_in(account: Account, server: str, address: str) -> AsyncIterato
                 await smtp.starttls()
                 await smtp.ehlo()
             if smtp.supports_extension("auth"):  # A relay that knows us by our address has none.
-                await (smtp.auth_xoauth2 if account.tokens else smtp.login)(
-                    account.user, link.secret
-                )
+                log_in = smtp.auth_xoauth2 if account.tokens else smtp.login
+                await log_in(account.user, link.secret)
             yield smtp
         except SMTPAuthenticationError:
             raise account.refused(server, link) from None

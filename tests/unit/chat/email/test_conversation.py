@@ -183,9 +183,7 @@ async def test_a_mails_files_outlast_a_restart_and_the_mail_itself(desk, driver)
     await desk.start()
     await driver.deliver(mail(files=[file]))
     await desk.gateway.health(lambda _: desk.requests)
-    await driver.imap("select")
-    await driver.imap("store", "1", "+FLAGS", r"\Deleted")
-    await driver.imap("expunge")
+    await driver.delete_first()
     desk.script = None
     await desk.start()
     assert await desk.texts(1) == ["got hello"]

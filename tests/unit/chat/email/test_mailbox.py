@@ -8,7 +8,7 @@ from time import time
 import pytest
 
 from tests.fakes.email.mails import mail
-from turnkeeper_adapters.chat.email import mailbox
+from turnkeeper_adapters.chat.email import imap, mailbox
 
 HOUR = 3600
 
@@ -67,6 +67,26 @@ async def test_new_numbers_lose_nothing_and_repeat_nothing_that_the_store_has_fo
     await desk.gateway.health(lambda _: "afterwards" in desk.prompts)
     await desk.gateway.idle()
     assert sorted(desk.prompts[3:]) == ["afterwards", "unread"]
+
+
+async def test_a_mail_that_is_deleted_just_before_its_turn_blocks_nothing(
+    desk, driver, monkeypatch
+):
+    await desk.start()
+    await desk.gateway.stop()
+    for words in ("deleted", "kept"):
+        await driver.deliver(mail(words))
+    search = imap.Imap.search
+
+    async def search_and_delete(self, *criteria):
+        monkeypatch.undo()
+        found = await search(self, *criteria)
+        await driver.delete_first()
+        return found
+
+    monkeypatch.setattr(imap.Imap, "search", search_and_delete)
+    await desk.start()
+    assert await desk.texts(1) == ["got kept"]
 
 
 async def test_a_mail_with_endless_headers_blocks_nothing(desk, driver):

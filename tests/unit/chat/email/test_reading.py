@@ -42,6 +42,7 @@ def quotes(message):
         ("plain; charset=iso-2022-jp", "日本語".encode("iso-2022-jp"), "日本語"),
         ("plain; charset=gb2312", "喆".encode("gbk"), "喆"),
         ("plain; charset=us-ascii", "Grüße".encode(), "Grüße"),
+        ("plain; charset=utf-8", "Grüße ü".encode()[:-1], "Grüße \ufffd"),
         ("plain; charset=unheard-of", "Grüße".encode("cp1252"), "Grüße"),
         ("plain; format=flowed", b"one \r\nline\r\n From me\r\n-- \r\nAnn", "one line\nFrom me"),
         ("plain; format=flowed; delsp=yes", b"un \r\ncut", "uncut"),

@@ -79,6 +79,7 @@ def test_without_a_checker_from_is_trusted():
         (f"{ANN} <{ANN}>", ANN),
         (f"=?utf-8?q?=C3=84nn?=\r\n <{ANN}>", "Änn"),
         (f"Änn <{ANN}>", "Änn"),
+        (f'"Ann (Sales)" <{ANN}>', "Ann (Sales)"),
         (f'"boss@example.org <boss@example.org>" <{ANN}>', "boss@example.org <boss@example.org>"),
     ],
 )
@@ -96,6 +97,9 @@ def test_the_sender_is_the_address_and_never_the_name(written, name):
         f"{ANN} <eve@example.org>",
         f"<{ANN}> <eve@example.org>",
         f"Team: {ANN};",
+        f"{ANN}\r\nno header\r\nFrom: eve@example.org",
+        f'(")eve@example.org ((") {ANN} ("))(")',
+        f"{ANN}\r\nFrom : eve@example.org",
         f"<@example.net:{ANN}>",
         "=?utf-8?q?ann?=@example.org",
         "ann%example.net@example.org",
