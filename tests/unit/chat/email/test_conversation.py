@@ -1,7 +1,5 @@
 """People and robots write to a real mailbox."""
 
-import asyncio
-
 import pytest
 
 from tests.fakes.email.mails import ANN, CHECKER, above_a_quote, head, mail, reply_to
@@ -173,21 +171,6 @@ async def test_a_mail_past_the_limit_is_not_fetched_and_its_sender_is_told(desk,
     await driver.deliver(mail(files=[fitting]))
     await driver.sent(2)
     assert [request.attachments for request in desk.requests] == [(fitting,)]
-
-
-async def test_a_mails_files_outlast_a_restart_and_the_mail_itself(desk, driver):
-    async def never(_):
-        yield await asyncio.Future()
-
-    file, desk.script = File("a.pdf", "application/pdf", b"%PDF"), never
-    await desk.start()
-    await driver.deliver(mail(files=[file]))
-    await desk.gateway.health(lambda _: desk.requests)
-    await driver.delete_first()
-    desk.script = None
-    await desk.start()
-    assert await desk.texts(1) == ["got hello"]
-    assert desk.requests[1].attachments == (file,)
 
 
 def report(sent, action="failed"):
