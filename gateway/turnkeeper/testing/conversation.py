@@ -62,8 +62,7 @@ class ConversationTests(DrivenTests):
         if stage.adapter.traits.replies:
             [quote] = request.context
             assert (quote.kind, quote.text) == ("reply", "/deny the caption")
-            files = [] if Feature.QUOTED_FILES in driver.lacks else [PICTURE.data]
-            assert [file.data for file in quote.files] == files
+            assert [file.data for file in quote.files] == [PICTURE.data] * self.quotes_files
 
     async def test_a_forward_is_quoted_and_with_its_comment_is_one_turn(
         self, stage: Stage, driver: Driver

@@ -40,8 +40,6 @@ class Feature(Enum):
     """Its rate limit says how long to wait."""
     SHOWN_ONCE = auto()
     """Idempotent sends or a look-up keep an unconfirmed part from showing twice."""
-    QUOTED_FILES = auto()
-    """A reply can be given the files of the message that it replies to."""
 
 
 @dataclass(frozen=True)

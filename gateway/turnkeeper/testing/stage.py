@@ -173,6 +173,8 @@ class DrivenTests:
     """Whether the adapter must give `Inbound.sent_at`. One that it gives is checked either way."""
     tells_order: ClassVar[bool] = False
     """The same for `Traits.place_of`."""
+    quotes_files: ClassVar[bool] = True
+    """False where a reply holds the words of what it replies to, but no way to its files."""
 
     def __init_subclass__(cls) -> None:
         if hasattr(cls, "driver_class"):

@@ -7,3 +7,4 @@ from turnkeeper.testing import ChatConformance
 class TestEmail(ChatConformance):
     driver_class = EmailDriver
     tells_time = True
+    quotes_files = False
