@@ -86,4 +86,5 @@ async def test_no_adapter_leaves_out_what_its_platform_has(declared):
         for feature, column in columns.items()
         if feature not in kind.lacks and not declared[name][column]
     ]
-    assert left_out == [("Telegram", "Deletions")]  # It does not tell bots of them.
+    # One does not tell bots of them, and the other gives only the start of what is replied to.
+    assert left_out == [("Telegram", "Deletions"), ("Teams", "Replies")]
