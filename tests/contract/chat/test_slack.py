@@ -1,21 +1,22 @@
 import pytest
 
+from tests.contract.chat import pacing
 from tests.fakes.slack.driver import EventsApiDriver, SocketModeDriver
-from turnkeeper import AgentError, Pace
+from turnkeeper import AgentError
 from turnkeeper.testing import ChatConformance, receiving
-from turnkeeper_adapters.chat.slack import adapter
 from turnkeeper_adapters.chat.slack.api import SCOPES
 
-
-@pytest.fixture(autouse=True)
-def brisk(monkeypatch):
-    """The real pace has a test of its own."""
-    monkeypatch.setattr(adapter, "_PACE", Pace("workspace", 0.01))
+brisk, eager, hasty = pacing.brisk, pacing.eager, pacing.hasty
+pytestmark = pytest.mark.usefixtures("brisk", "eager", "hasty")
 
 
 class TestSocketMode(ChatConformance):
     driver_class = SocketModeDriver
     tells_time = tells_order = True
+
+    @pytest.mark.slow
+    async def test_a_connection_that_hangs_is_noticed_and_rebuilt(self, stage, driver):
+        await super().test_a_connection_that_hangs_is_noticed_and_rebuilt(stage, driver)
 
     async def test_a_reply_in_a_thread_brings_its_parent_with_its_file(self, stage, driver):
         await ChatConformance.test_a_reply_brings_its_message_and_its_file(self, stage, driver)

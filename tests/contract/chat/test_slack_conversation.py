@@ -5,25 +5,20 @@ import time
 
 import pytest
 
+from tests.contract.chat import pacing
 from tests.fakes.slack.driver import SocketModeDriver
-from turnkeeper import Pace, Silent
-from turnkeeper.engine.session import preview, signs
+from turnkeeper import Silent
+from turnkeeper.engine.session import signs
 from turnkeeper.testing import Chat, DrivenTests, eventually
-from turnkeeper_adapters.chat.slack import adapter
 from turnkeeper_adapters.chat.slack.api import SCOPES, WebApi
 
-
-@pytest.fixture
-def brisk(monkeypatch):
-    monkeypatch.setattr(adapter, "_PACE", Pace("workspace", 0.01))
-    monkeypatch.setattr(preview, "_QUIET_START", 0)
-    monkeypatch.setattr(preview, "_POLL", 0.01)
+brisk, eager = pacing.brisk, pacing.eager
 
 
 class TestSlack(DrivenTests):
     driver_class = SocketModeDriver
 
-    @pytest.mark.usefixtures("brisk")
+    @pytest.mark.usefixtures("brisk", "eager")
     async def test_the_status_line_goes_with_a_turn_that_says_nothing(self, stage, driver):
         chat = await driver.group(thread=True)
         status = driver.workspace.conversations[chat.id].status
@@ -36,7 +31,7 @@ class TestSlack(DrivenTests):
         )
         assert not await driver.shown(chat)
 
-    @pytest.mark.usefixtures("brisk")
+    @pytest.mark.usefixtures("brisk", "eager")
     async def test_an_app_with_the_first_scopes_is_healthy_and_answers(self, stage, driver):
         chat, driver.slack.methods.scopes = await driver.private_chat(), set(SCOPES)
         await stage.start()
@@ -48,7 +43,7 @@ class TestSlack(DrivenTests):
         assert await stage.ends_with(chat, "done") == ["done", "done"]
         assert (await stage.health(bool))["causes"] == []
 
-    @pytest.mark.usefixtures("brisk")
+    @pytest.mark.usefixtures("brisk", "eager")
     @pytest.mark.parametrize("fault", ["hangs", "is gone"])
     async def test_a_status_line_that_fails_holds_up_no_answer(
         self, stage, driver, fault, monkeypatch
@@ -67,7 +62,7 @@ class TestSlack(DrivenTests):
         assert await stage.ends_with(chat, "done") == ["done"]
         assert (await stage.health(bool))["causes"] == []
 
-    @pytest.mark.usefixtures("brisk")
+    @pytest.mark.usefixtures("brisk", "eager")
     async def test_a_stream_that_cannot_be_ended_yet_holds_up_no_answer(self, stage, driver):
         chat = await driver.group(thread=True)
         await stage.start(stream=True, native_streaming=True)
@@ -111,7 +106,7 @@ class TestSlack(DrivenTests):
         await stage.ends_with(person, "pair")
         assert not await driver.shown(system)
 
-    @pytest.mark.usefixtures("brisk")
+    @pytest.mark.usefixtures("brisk", "eager")
     async def test_a_streams_stop_button_stops_its_turn(self, stage, driver):
         chat = await driver.group(thread=True)
         await stage.start(stream=True, native_streaming=True)

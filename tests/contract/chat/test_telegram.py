@@ -2,10 +2,14 @@ import asyncio
 
 import pytest
 
+from tests.contract.chat import pacing
 from tests.fakes.telegram.driver import PollingDriver, WebhookDriver
 from turnkeeper import AgentError
-from turnkeeper.testing import ChatConformance, DrivenTests, eventually
+from turnkeeper.testing import ChatConformance, DrivenTests, eventually, receiving
 from turnkeeper_adapters.chat.telegram import TelegramAdapter, adapter
+
+eager, hasty = pacing.eager, pacing.hasty
+pytestmark = pytest.mark.usefixtures("eager", "hasty")
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +26,14 @@ class TestPolling(ChatConformance):
         await super().test_a_forward_is_quoted_and_with_its_comment_is_one_turn(stage, driver)
 
 
-class TestWebhook(TestPolling):
+class TestWebhook(receiving.ReceivingTests):
+    """Sending is the same either way."""
+
+    driver_class = WebhookDriver
+
+
+@pytest.mark.slow
+class TestWebhookInFull(TestPolling):
     driver_class = WebhookDriver
 
 

@@ -5,24 +5,20 @@ import time
 
 import pytest
 
+from tests.contract.chat import pacing
 from tests.fakes.telegram.driver import PollingDriver, WebhookDriver
 from tests.fakes.telegram.objects import PAYMENT
-from turnkeeper.engine.session import preview
 from turnkeeper.testing import Chat, DrivenTests, eventually
 from turnkeeper_adapters.chat.telegram import adapter
 
 PRIVATE, GROUP = Chat("7", "7"), Chat("-5", "1")
 
+eager = pacing.eager
+
 
 @pytest.fixture
 def telegram(driver):
     return driver.telegram
-
-
-@pytest.fixture
-def eager(monkeypatch):
-    monkeypatch.setattr(preview, "_QUIET_START", 0)
-    monkeypatch.setattr(preview, "_POLL", 0.01)
 
 
 class TestCommentByPolling(DrivenTests):
@@ -44,6 +40,7 @@ class TestCommentByPolling(DrivenTests):
         assert [file.data for file in request.attachments] == [b"1", b"2"]
 
 
+@pytest.mark.slow
 class TestCommentByWebhook(TestCommentByPolling):
     driver_class = WebhookDriver
 

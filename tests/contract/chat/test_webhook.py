@@ -5,13 +5,17 @@ from base64 import b64decode, b64encode
 from itertools import count
 
 import aiohttp
+import pytest
 from standardwebhooks import Webhook
 
+from tests.contract.chat import pacing
 from tests.fakes.platform import FakePlatform, respond
 from turnkeeper import File
 from turnkeeper.testing import Chat, ChatConformance, Feature, Shown
 
 SECRET = "whsec_" + b64encode(b"a secret for the webhook tests").decode()
+
+hasty = pacing.hasty
 
 
 class WebhookDriver(FakePlatform):
@@ -102,6 +106,7 @@ def _file(attachment):
     return File(attachment["name"], attachment["media_type"], b64decode(attachment["data"]))
 
 
+@pytest.mark.usefixtures("hasty")
 class TestWebhook(ChatConformance):
     driver_class = WebhookDriver
     tells_time = True

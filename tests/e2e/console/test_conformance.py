@@ -107,6 +107,7 @@ class WebDriver:
         return self.fault
 
 
+@pytest.mark.usefixtures("eager")
 class TestWeb(ChatConformance):
     driver_class = WebDriver
     tells_time = True

@@ -105,6 +105,7 @@ async def test_it_rests_when_polls_return_at_once_and_get_nowhere(
     assert len(telegram.calls_to("getUpdates")) == 2
 
 
+@pytest.mark.slow
 async def test_a_hung_poll_ends_with_its_cause(telegram, host, listen):
     telegram.hang_polls()
     with pytest.raises(PlatformError, match="did not answer within 4 s"):
