@@ -3,10 +3,21 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.contract.chat import pacing
 from tests.e2e.harness import ADMIN_TOKEN, PATIENCE, eventually
 from tests.fakes.redis.server import installed
 
+FEATURES_OFF = [
+    # The address bar's own pages, which cost more to load than ours.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup"),
+    # Playwright's, whose flag this one replaces.
+    *("AimEnabled", "AvoidCorsURLLoaderRestartOnRedirect", "AvoidUnnecessaryBeforeUnloadCheckSync"),
+    *("DestroyProfileOnBrowserClose", "HttpsFirstBalancedModeAutoEnable", "HttpsUpgrades"),
+    *("LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints"),
+    *("PaintHolding", "PreconnectToSearch", "ThirdPartyStoragePartitioning"),
+]
 QUIET_FLAGS = [
+    f"--disable-features={','.join(FEATURES_OFF)}",
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -20,8 +31,11 @@ PHONE = {"width": 340, "height": 700}
 HOSTILE = '<img src=x onerror="window.ran=1"><script>window.ran=1</script> &amp; "quoted"'
 
 
+eager = pacing.eager
+
+
 @pytest.fixture
-async def page():
+async def page(caplog, eager):
     """Whatever the test, the page raises nothing, keeps to its policy, and calls only its host."""
     chromium = installed("chromium")
     expect.set_options(timeout=PATIENCE * 1000)
@@ -36,6 +50,7 @@ async def page():
         yield page
         await browser.close()
     assert [error for error in errors if not error.startswith("Failed to load resource")] == []
+    assert "internal error" not in repr([it.getMessage() for it in caplog.get_records("call")])
     requests = [urlsplit(url.removeprefix("blob:")) for url in urls]
     assert {url.hostname for url in requests} == {"127.0.0.1"}
     assert len({url.port for url in requests}) == 1

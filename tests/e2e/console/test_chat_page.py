@@ -1,4 +1,4 @@
-"""The web chat, in Chromium against the real process."""
+"""The web chat, in Chromium."""
 
 import re
 from base64 import b64decode, b64encode
@@ -64,7 +64,7 @@ async def test_an_answer_and_what_was_typed_meanwhile_survive_a_kill(page, run, 
     await expect(page.get_by_role("dialog")).to_contain_text("Attempt 1 was cut short")
 
 
-async def test_hostile_text_files_and_buttons_on_a_phone_with_a_bad_connection(page, run, agent):
+async def test_hostile_text_files_and_buttons_on_a_phone_with_a_bad_connection(page, embed, agent):
     async def behaviour(call):
         if await call.ask(HOSTILE):
             file = {**call.body["attachments"][0], "name": "copy.html"}
@@ -79,7 +79,7 @@ async def test_hostile_text_files_and_buttons_on_a_phone_with_a_bad_connection(p
         await (route.abort() if len(posts) == 1 else route.fulfill(response=response))
 
     agent.behaviour = behaviour
-    gateway = await run(adapters={"web": {"stream": False}})
+    gateway = await embed(adapters={"web": {"stream": False}})
     await page.set_viewport_size(PHONE)
     inbox = f"{gateway.url}/adapters/web"
     await sign_in(page, gateway)
@@ -114,7 +114,7 @@ async def test_hostile_text_files_and_buttons_on_a_phone_with_a_bad_connection(p
     await assert_fits_the_width(page)
 
 
-async def test_retry_under_the_first_of_two_failed_messages_runs_the_first(page, run, agent):
+async def test_retry_under_the_first_of_two_failed_messages_runs_the_first(page, embed, agent):
     async def behaviour(call):
         if len(agent.calls) <= 2:
             await fail(call)
@@ -122,7 +122,7 @@ async def test_retry_under_the_first_of_two_failed_messages_runs_the_first(page,
             await call.answer(f"answer to {call.body['text']}")
 
     agent.behaviour = behaviour
-    await sign_in(page, await run(adapters={"web": {"stream": False}}))
+    await sign_in(page, await embed(adapters={"web": {"stream": False}}))
     retry = page.get_by_role("log").get_by_role("button", name="Retry")
     for count, text in enumerate(("first", "second"), 1):
         await say(page, text)
@@ -181,7 +181,7 @@ async def test_an_agents_button_after_a_kill_and_a_reload_and_then_the_rate(page
     await expect(page.get_by_role("dialog")).to_contain_text(f"Pressed “{HOSTILE}”")
 
 
-async def test_markdown_is_rendered_as_it_streams_and_read_at_any_width(page, run, agent):
+async def test_markdown_is_rendered_as_it_streams_and_read_at_any_width(page, embed, agent):
     code = f"if a < b:\n    print('{'wide ' * 40}')"
     table = f"| Name |{' Column |' * 12}\n|---|{'--:|' * 12}\n| **Ada** |{' 1 |' * 12}"
     rest = (
@@ -195,7 +195,7 @@ async def test_markdown_is_rendered_as_it_streams_and_read_at_any_width(page, ru
 
     agent.behaviour = behaviour
     await page.context.grant_permissions(["clipboard-read"])
-    await sign_in(page, await run(adapters=WEB))
+    await sign_in(page, await embed(adapters=WEB))
     await say(page, "**not bold**")
     log = page.get_by_role("log")
     await expect(log.get_by_role("cell").locator("strong")).to_have_text("Ada")
@@ -217,11 +217,12 @@ async def test_markdown_is_rendered_as_it_streams_and_read_at_any_width(page, ru
     await assert_fits_the_width(page)
 
 
-async def test_an_answer_with_large_files_leaves_the_chat_whole(page, run, agent):
+@pytest.mark.slow
+async def test_an_answer_with_large_files_leaves_the_chat_whole(page, embed, agent):
     contents = [bytes([n]) * 400 * 1024 for n in range(4)]
     files = [{"name": f"{n}.bin", "data": b64encode(it).decode()} for n, it in enumerate(contents)]
     agent.behaviour = lambda call: call.answer("here they are", attachments=files)
-    await sign_in(page, await run(adapters=WEB))
+    await sign_in(page, await embed(adapters=WEB))
     await say(page, "four files, please")
     await expect(button(page, "Download")).to_have_count(4)
     await expect(lines(page)).to_have_text(["four files, please", "here they are"])
@@ -230,7 +231,7 @@ async def test_an_answer_with_large_files_leaves_the_chat_whole(page, run, agent
     assert (await (await downloading.value).path()).read_bytes() == contents[0]
 
 
-async def test_the_pane_follows_a_long_stream_and_ends_with_its_question(page, run, agent):
+async def test_the_pane_follows_a_long_stream_and_ends_with_its_question(page, embed, agent):
     async def behaviour(call):
         for number in range(3):
             await call.stream(piece("a line of the answer\n" * 1250 + f"\nend {number}\n\n"))
@@ -238,7 +239,7 @@ async def test_the_pane_follows_a_long_stream_and_ends_with_its_question(page, r
         await call.ask("May I?")
 
     agent.behaviour = behaviour
-    await sign_in(page, await run(adapters=WEB))
+    await sign_in(page, await embed(adapters=WEB))
     await say(page, "a long one")
     await expect(page.get_by_text("end 0")).to_be_in_viewport()
     await page.get_by_role("textbox", name="Message").fill("a\ndraft\nof four\nlines")
@@ -261,12 +262,12 @@ async def test_the_pane_follows_a_long_stream_and_ends_with_its_question(page, r
 
 
 @pytest.mark.slow
-async def test_a_second_click_does_not_approve_the_next_question(page, run, agent):
+async def test_a_second_click_does_not_approve_the_next_question(page, embed, agent):
     async def behaviour(call):
         await call.answer(str([await call.ask(question) for question in ("Read?", "Erase?")]))
 
     agent.behaviour = lambda call: call.stream(piece("filler\n" * 40), {"type": "done"})
-    await sign_in(page, await run(adapters={"web": {"stream": False}}))
+    await sign_in(page, await embed(adapters={"web": {"stream": False}}))
     await say(page, "fill the pane")
     await expect(lines(page)).to_have_count(2)
     agent.behaviour = behaviour
@@ -279,14 +280,14 @@ async def test_a_second_click_does_not_approve_the_next_question(page, run, agen
     assert [each["approved"] for each in agent.decisions] == [True, False]
 
 
-async def test_a_draft_is_kept_over_a_reload_and_past_a_limit(page, run, agent):
+async def test_a_draft_is_kept_over_a_reload_and_past_a_limit(page, embed, agent):
     async def attach(name, size):
         async with page.expect_file_chooser() as choosing:
             await button(page, "Attach").press("Enter")
         file = {"name": name, "mimeType": "text/plain", "buffer": b"x" * size}
         await (await choosing.value).set_files(file)
 
-    await sign_in(page, await run(adapters=WEB, limits={"text": 20, "attachments": 2}))
+    await sign_in(page, await embed(adapters=WEB, limits={"text": 20, "attachments": 2}))
     await expect(page.get_by_text("Talk to your agent", exact=True)).to_be_visible()
     field, problem = page.get_by_role("textbox", name="Message"), page.get_by_role("alert")
     await say(page, "x" * 21)
@@ -310,9 +311,9 @@ async def test_a_draft_is_kept_over_a_reload_and_past_a_limit(page, run, agent):
     await expect(field).to_have_value("")
 
 
-async def test_the_chat_names_what_is_really_down(page, run, own_redis):
+async def test_the_chat_names_what_is_really_down(page, embed, own_redis):
     echo = {"default": {"type": "echo", "url": None}}
-    await sign_in(page, await run(agents=echo, adapters=WEB, store=own_redis.url))
+    await sign_in(page, await embed(agents=echo, adapters=WEB, store=own_redis.url))
     tip, trouble = page.get_by_text("Try to lose a message"), page.get_by_role("alert")
     await expect(tip).to_be_visible()
     await button(page, "Dismiss the tip").press("Enter")

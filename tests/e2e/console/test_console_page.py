@@ -1,4 +1,4 @@
-"""The console, in Chromium against the real process."""
+"""The console, in Chromium."""
 
 import pytest
 from playwright.async_api import expect
@@ -15,10 +15,10 @@ from tests.e2e.console.conftest import (
 from turnkeeper import Cited, Deleted, Edited, Inbound
 
 
-async def test_nothing_shows_without_the_token(page, run, agent):
+async def test_nothing_shows_without_the_token(page, embed, agent):
     token = "päss wörd+€"
     agent.behaviour = held
-    gateway = await run(server={"admin_token": token})
+    gateway = await embed(server={"admin_token": token})
     await gateway.post("m1", "confidential")
     field = page.get_by_label("Admin token")
 
@@ -79,8 +79,8 @@ async def test_a_turn_is_watched_parked_by_a_kill_retried_and_explained(page, ru
     await expect(link(page, HOSTILE)).to_be_focused()
 
 
-async def test_health_names_the_cause_and_a_stale_token_signs_the_page_out(page, run, own_redis):
-    gateway = await run(store=own_redis.url)
+async def test_health_names_the_cause_and_a_stale_token_signs_the_page_out(page, embed, own_redis):
+    gateway = await embed(store=own_redis.url)
     await sign_in(page, gateway)
     verdict = page.get_by_role("region", name="Health")
     await expect(verdict).to_contain_text("Everything is working")

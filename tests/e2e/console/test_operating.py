@@ -1,4 +1,4 @@
-"""An operator's jobs in the console, in Chromium against the real process."""
+"""An operator's jobs in the console, in Chromium."""
 
 import asyncio
 import json
@@ -35,9 +35,9 @@ async def counted(gateway, **counts):
     await gateway.health(lambda report: counts.items() <= report["turns"].items())
 
 
-async def test_failed_and_undeliverable_are_counted_and_retried(page, run, agent, telegram):
+async def test_failed_and_undeliverable_are_counted_and_retried(page, embed, agent, telegram):
     agent.behaviour = lambda call: (fail if "fails" in call.body["text"] else reply)(call)
-    gateway = await run()
+    gateway = await embed()
     telegram.user_says(1, "fails")
     telegram.user_says(2, "bounces")
     telegram.block(2, True)
@@ -72,7 +72,7 @@ async def test_failed_and_undeliverable_are_counted_and_retried(page, run, agent
     assert [body["text"] for body in agent.requests].count("fails elsewhere") == 1
 
 
-async def test_an_open_turn_says_what_it_waits_for_and_can_be_stopped(page, run, agent, replies):
+async def test_an_open_turn_says_what_it_waits_for_and_can_be_stopped(page, embed, agent, replies):
     async def behaviour(call):
         if call.body["text"] != "stuck":
             return await reply(call)
@@ -81,7 +81,7 @@ async def test_an_open_turn_says_what_it_waits_for_and_can_be_stopped(page, run,
 
     agent.behaviour = behaviour
     replies.behaviour = lambda call: call.status(503 if call.body["chat"] == "jammed" else 200)
-    gateway = await run()
+    gateway = await embed()
     for id, text, chat in [("m1", "stuck", "c1"), ("m2", "next", "c1"), ("m3", "unsent", "jammed")]:
         await gateway.post(id, text, chat)
     await sign_in(page, gateway)
@@ -103,13 +103,14 @@ async def test_an_open_turn_says_what_it_waits_for_and_can_be_stopped(page, run,
     assert replies.notices("c1") == [NOTICES["stopped_by_operator"]]
 
 
-async def test_health_and_the_timeline_move_on_once_the_agent_takes_the_turn(page, run, agent):
+@pytest.mark.slow
+async def test_health_and_the_timeline_move_on_once_the_agent_takes_the_turn(page, embed, agent):
     async def takes_it(call):
         await call.stream({"type": "committed"})
         await call.hang()
 
     agent.behaviour = lambda call: call.status(503, headers={"Retry-After": "0"})
-    gateway = await run()
+    gateway = await embed()
     await gateway.post("m1", "hello")
     await sign_in(page, gateway)
     health, sheet = page.get_by_role("region", name="Health"), page.get_by_role("dialog")
@@ -123,9 +124,10 @@ async def test_health_and_the_timeline_move_on_once_the_agent_takes_the_turn(pag
     await expect(sheet.get_by_role("listitem").last).not_to_contain_text("503")
 
 
-async def test_one_users_old_failure_is_found_and_its_link_shared(page, run, agent):
+@pytest.mark.slow
+async def test_one_users_old_failure_is_found_and_its_link_shared(page, embed, agent):
     agent.behaviour = lambda call: (fail if call.body["text"] == "old" else reply)(call)
-    gateway = await run()
+    gateway = await embed()
     await gateway.ask("a", "old", user="1", sender={"name": "Ada"})
     await asyncio.gather(*(gateway.ask(f"m{n}", "newer", f"c{n}", user="1") for n in range(70)))
     await gateway.ask("1", "somebody else's", user="2")
@@ -155,9 +157,9 @@ async def test_one_users_old_failure_is_found_and_its_link_shared(page, run, age
     await expect(page.get_by_role("searchbox")).to_have_value("user:1")
 
 
-async def test_pressing_retry_twice_does_not_run_the_next_row(page, run, agent):
+async def test_pressing_retry_twice_does_not_run_the_next_row(page, embed, agent):
     agent.behaviour = fail
-    gateway = await run()
+    gateway = await embed()
     for text in ("one", "two", "three", "four"):
         await gateway.ask(text, text, text)
     agent.behaviour = reply
@@ -173,9 +175,9 @@ async def test_pressing_retry_twice_does_not_run_the_next_row(page, run, agent):
     assert [body["text"] for body in agent.requests[4:]] == ["one", "two", "three"]
 
 
-async def test_every_row_is_in_reach_and_a_cancelled_retry_can_be_asked_again(page, run, agent):
+async def test_every_row_is_in_reach_and_a_cancelled_retry_can_be_asked_again(page, embed, agent):
     agent.behaviour = fail
-    gateway = await run()
+    gateway = await embed()
     await gateway.ask("first", "it failed", "c0")
     agent.behaviour = held
     await post_each(gateway, range(55), chats=55)
@@ -198,7 +200,7 @@ async def test_every_row_is_in_reach_and_a_cancelled_retry_can_be_asked_again(pa
 
 
 @pytest.mark.slow
-async def test_a_transcript_is_read_and_downloaded_and_tokens_are_told_apart(page, run, agent):
+async def test_a_transcript_is_read_and_downloaded_and_tokens_are_told_apart(page, embed, agent):
     async def behaviour(call):
         await call.stream(
             {"type": "usage", "input_tokens": 1000, "output_tokens": len(agent.calls)}
@@ -209,7 +211,7 @@ async def test_a_transcript_is_read_and_downloaded_and_tokens_are_told_apart(pag
             await call.stream({"type": "text", "text": "an answer"}, {"type": "done"})
 
     agent.behaviour = behaviour
-    gateway = await run()
+    gateway = await embed()
     await gateway.ask("m1", HOSTILE, "a/b#c", sender={"name": "Ada"})
     await sign_in(page, gateway, "Messages")
     await button(page, "Retry:").press("Enter")
@@ -271,9 +273,9 @@ async def test_an_outage_is_one_statement_and_one_button(page, run, agent, repli
 
 
 @pytest.mark.slow
-async def test_retrying_more_than_a_chats_queue_holds_waits_for_room(page, run, agent, replies):
+async def test_retrying_more_than_a_chats_queue_holds_waits_for_room(page, embed, agent, replies):
     agent.behaviour = fail
-    gateway = await run(turns={"max_queued": 2})
+    gateway = await embed(turns={"max_queued": 2})
     for n in range(6):
         await gateway.ask(f"m{n}", str(n))
     agent.behaviour = held
