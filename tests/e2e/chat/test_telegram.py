@@ -81,6 +81,7 @@ async def test_sends_without_a_response_end_in_an_apology(embed, telegram, monke
     assert telegram.texts(7) == ["re: one", repeat, repeat, NOTICES["undeliverable"], "re: two"]
 
 
+@pytest.mark.slow
 async def test_a_429_is_waited_out_as_told_and_earns_no_label(embed, telegram):
     telegram.fail("sendMessage", 429, retry_after=2)
     gateway = await embed()

@@ -53,14 +53,12 @@ REFUSALS = {
 }
 
 
-@pytest.mark.parametrize("case", REFUSALS)
-async def test_bad_input_is_refused_with_its_cause_and_can_be_fixed(embed, case):
-    data, status, cause = REFUSALS[case]
+async def test_bad_input_is_refused_with_its_cause_and_can_be_fixed(embed):
     gateway = await embed(limits=LIMITS)
-
-    refusal = await send(gateway, data)
-    assert refusal.status == status
-    assert cause in refusal.data["error"]
+    for case, (data, status, cause) in REFUSALS.items():
+        refusal = await send(gateway, data)
+        assert refusal.status == status, case
+        assert cause in refusal.data["error"], case
     assert (await send(gateway, body())).status == 202
 
 
