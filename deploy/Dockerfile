@@ -5,7 +5,7 @@ WORKDIR /src
 COPY README.md pyproject.toml constraints.txt ./
 COPY gateway gateway
 COPY adapters adapters
-# Optional parts, separated by commas: --build-arg EXTRAS=langgraph,otel
+# Optional parts, separated by commas: --build-arg EXTRAS=email,teams
 ARG EXTRAS
 RUN python -m venv /opt/turnkeeper \
     && /opt/turnkeeper/bin/pip install --no-cache-dir -c constraints.txt ".${EXTRAS:+[$EXTRAS]}"
