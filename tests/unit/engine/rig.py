@@ -1,7 +1,10 @@
 """Real gateways on one real SQLite file, between a scripted agent and a scripted chat."""
 
 import asyncio
+import json
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 from itertools import count
 
@@ -23,6 +26,7 @@ from turnkeeper import (
     StoreUnavailable,
 )
 from turnkeeper.app import store_for
+from turnkeeper.operator.actions import Operator
 from turnkeeper.operator.reports import with_steps
 
 
@@ -119,6 +123,10 @@ class Rig:
         return self.replicas[-1]
 
     @property
+    def operator(self):
+        return Operator(self.replica.gateway._engine)
+
+    @property
     def logged(self):
         return [line["event"] for line in self.log.entries]
 
@@ -161,6 +169,16 @@ class Rig:
     def stored(self):
         """Every byte that the store has written."""
         return b"".join(file.read_bytes() for file in (self.folder / "store").iterdir())
+
+    def sql(self, statement, *parameters):
+        """On the store's file, behind the gateways' backs."""
+        with closing(sqlite3.connect(self.folder / "store/turnkeeper.db")) as database, database:
+            return database.execute(statement, parameters).fetchall()
+
+    def record(self):
+        """Of the only session, as it is stored."""
+        [[record]] = self.sql("SELECT record FROM sessions")
+        return json.loads(record)
 
     async def why(self, message):
         """What an operator is told about a message."""

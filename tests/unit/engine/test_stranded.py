@@ -1,7 +1,6 @@
 """Open messages of an adapter that no running replica has."""
 
 from tests.unit.engine.clock import passes, settle
-from turnkeeper.operator.actions import Operator
 
 WEBHOOK_ALONE = {"chat": None, "api": {"type": "webhook", "secret": "a-secret-for-this-test"}}
 
@@ -20,7 +19,7 @@ async def test_a_renamed_adapter_is_named_from_the_start_until_its_messages_are_
     await passes(60)
     assert rig.logged.count("stranded messages") == 1
 
-    await Operator(replica.gateway._engine).forget("chat", "c1")
+    await rig.operator.forget("chat", "c1")
     await passes(20)
     assert await causes(replica) == []
 

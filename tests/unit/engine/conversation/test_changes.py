@@ -7,7 +7,6 @@ import pytest
 from tests.unit.engine.clock import passes
 from turnkeeper import AgentError, AgentUnavailable, Deleted, RemoteFile, Step
 from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
-from turnkeeper.operator.actions import Operator
 
 
 @pytest.fixture(autouse=True)
@@ -145,7 +144,7 @@ async def test_a_retry_runs_the_edited_words(rig, agent, by_operator):
     await agent.call.emits(AgentError("broke"))
     await rig.edit(message, "order 18")
     if by_operator:
-        await Operator(rig.replica.gateway._engine).retry((await rig.why(message)).key)
+        await rig.operator.retry((await rig.why(message)).key)
         await passes(1)
     else:
         await rig.say("/retry")

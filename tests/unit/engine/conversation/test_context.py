@@ -23,7 +23,6 @@ from turnkeeper import (
     TryLater,
 )
 from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
-from turnkeeper.operator.actions import Operator
 from turnkeeper.operator.forget import forget
 
 PHOTO = RemoteFile("photo.jpg", "image/jpeg", "p1")
@@ -39,17 +38,13 @@ def context(agent):
     return [(quote.kind, quote.text) for quote in agent.call.request.context]
 
 
-def operator(rig):
-    return Operator(rig.replica.gateway._engine)
-
-
 async def test_a_replay_has_all_that_the_first_attempt_had(rig, agent):
     await rig.start()
-    await operator(rig).send(Route("chat", "c1"), "k", "Shall I renew it?")
+    await rig.operator.send(Route("chat", "c1"), "k", "Shall I renew it?")
     reply = Cited(kind="reply", text="a caption", author="Bob", sent_at=5, files=(PHOTO,))
     sender = {"user_name": "Ann", "handle": "ann_", "language": "es"}
     message = await rig.say("what is this?", context=(reply,), metadata={"a": 1}, **sender)
-    await operator(rig).send(Route("chat", "c1"), "later", "Something else")
+    await rig.operator.send(Route("chat", "c1"), "later", "Something else")
     await rig.crash()
     first, again = (call.request for call in agent.calls)
     assert (again.context, again.metadata, again.sent_at) == (
@@ -65,7 +60,7 @@ async def test_a_replay_has_all_that_the_first_attempt_had(rig, agent):
 
 async def test_what_the_operator_sent_is_given_once_and_then_is_history(rig, agent):
     await rig.start()
-    await operator(rig).send(Route("chat", "c1"), "k", "Shall I renew it?")
+    await rig.operator.send(Route("chat", "c1"), "k", "Shall I renew it?")
     await rig.say("yes")
     await agent.call.answers()
     await rig.say("thanks")

@@ -1,8 +1,5 @@
 """What anybody can send makes the store keep only so much."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from tests.unit.engine.clock import settle
@@ -15,8 +12,7 @@ PAIRING = {"chat": {"allow": ["ann"], "pairing": True}}
 
 
 def rows(rig, table):
-    with closing(sqlite3.connect(rig.folder / "store/turnkeeper.db")) as database:
-        return database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+    return rig.sql(f"SELECT count(*) FROM {table}")[0][0]
 
 
 async def reasons(rig, user):

@@ -62,7 +62,6 @@ async def test_a_store_that_fails_and_stays_away_for_a_while(rig, host):
 @pytest.mark.parametrize("action", [Operator.send, Operator.start_turn])
 @pytest.mark.parametrize(("chat", "sizes"), [("c1", [6]), ("c2", [6, 6])])
 async def test_an_operators_message(rig, host, action, chat, sizes):
-    operator = Operator(rig.replica.gateway._engine)
     with pytest.raises(BadInput) as raised:
-        await action(operator, Route("chat", chat), "key", "text", files(*sizes))
+        await action(rig.operator, Route("chat", chat), "key", "text", files(*sizes))
     assert raised.value.status == 429

@@ -1,26 +1,14 @@
 """A session's writes, when the store is away, a reply is lost, or the record is not as expected."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 from tests.unit.engine.clock import passes
 from turnkeeper.core.record import codec
 from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
 
-def on_disk(rig, sql, *parameters):
-    with closing(sqlite3.connect(rig.folder / "store/turnkeeper.db")) as database, database:
-        return database.execute(sql, parameters).fetchall()
-
-
-def stored_record(rig):
-    [[record]] = on_disk(rig, "SELECT record FROM sessions")
-    return json.loads(record)
-
-
 def overwrite_record(rig, data):
-    on_disk(rig, "UPDATE sessions SET record = ?", data)
+    rig.sql("UPDATE sessions SET record = ?", data)
 
 
 async def test_an_answer_waits_out_the_store_and_is_not_computed_again(rig, agent, chat):
@@ -68,13 +56,13 @@ async def test_a_record_of_a_newer_format_is_left_as_it_is(rig, agent):
     message = await rig.say()
     await passes(1)
     await rig.replica.kill()
-    newer = stored_record(rig) | {"format": 99, "unheard_of": True}
+    newer = rig.record() | {"format": 99, "unheard_of": True}
     overwrite_record(rig, json.dumps(newer).encode())
 
     await rig.start()
     await rig.say("more")
     await passes(6)
-    assert (stored_record(rig), len(agent.calls), await rig.outcome(message)) == (newer, 1, None)
+    assert (rig.record(), len(agent.calls), await rig.outcome(message)) == (newer, 1, None)
     assert "left for a newer release" in rig.logged
     assert "a newer release" in (await rig.problems())["stranded messages"]
 
@@ -85,10 +73,10 @@ async def test_what_an_older_release_began_is_stamped_when_this_one_writes_it(
     await rig.start()
     message = await rig.say()
     await agent.call.emits(KeyError())
-    older = stored_record(rig)["format"]
+    older = rig.record()["format"]
 
     monkeypatch.setattr(codec, "FORMAT", older + 1)
     await rig.crash()
     await rig.say("/retry")
-    assert stored_record(rig)["format"] == older + 1
+    assert rig.record()["format"] == older + 1
     assert await rig.outcome(message) is None

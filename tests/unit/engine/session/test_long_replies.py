@@ -1,7 +1,6 @@
 """The parts of a long answer are stored once, and not again with each part that is sent."""
 
 from tests.unit.engine.clock import passes
-from tests.unit.engine.session.test_commits import on_disk, stored_record
 from turnkeeper import TryLater
 from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 
@@ -22,7 +21,7 @@ async def stall_after_two_parts(rig):
 
 async def test_the_record_holds_one_part_and_the_rest_outlive_a_kill(rig, chat):
     message = await stall_after_two_parts(rig)
-    assert [part for part in PARTS if part in str(stored_record(rig))] == [PARTS[2]]
+    assert [part for part in PARTS if part in str(rig.record())] == [PARTS[2]]
 
     await rig.crash()
     await passes(5)
@@ -31,7 +30,7 @@ async def test_the_record_holds_one_part_and_the_rest_outlive_a_kill(rig, chat):
 
 async def test_if_the_rest_is_damaged_the_user_is_told(rig, chat):
     message = await stall_after_two_parts(rig)
-    on_disk(rig, "DELETE FROM timeline")
+    rig.sql("DELETE FROM timeline")
     await rig.crash()
     await passes(5)
     assert texts(chat) == [*PARTS[:3], NOTICES["undeliverable"]]

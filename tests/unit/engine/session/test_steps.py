@@ -25,7 +25,6 @@ from turnkeeper import (
 )
 from turnkeeper.core.text.notices import DEFAULT_NOTICES as NOTICES
 from turnkeeper.engine.session import long_replies
-from turnkeeper.operator.actions import Operator
 
 
 class Shop:
@@ -286,7 +285,7 @@ async def test_a_retry_inherits_the_steps_and_their_keys(rig, chat, shop, serve,
     if by == "user":
         await rig.say("/retry")
     else:
-        await Operator(rig.replica.gateway._engine).retry((await rig.why(first)).key)
+        await rig.operator.retry((await rig.why(first)).key)
         await settle()
 
     assert (tries[0].text, chat.answers) == ("one\n\ntwo", ["a"])
