@@ -30,7 +30,7 @@ async def reasons(rig, user):
 async def test_a_flood_is_bounded_and_its_latest_refusal_explained(
     rig, monkeypatch, fields, reason
 ):
-    monkeypatch.setattr(intake, "_MOST_UNANSWERED", 20, raising=False)
+    monkeypatch.setattr(intake, "_MOST_UNANSWERED", 20)
     host = (await rig.start(adapters={"chat": {"allow": ["ann"]}})).host
     ours = await rig.say()
     await host.accept([rig.message(user=f"u{n}", **fields) for n in range(60)])
@@ -39,7 +39,7 @@ async def test_a_flood_is_bounded_and_its_latest_refusal_explained(
 
 
 async def test_neither_one_flooder_nor_a_busy_group_hides_a_stranger(rig, monkeypatch):
-    monkeypatch.setattr(intake, "_MOST_UNANSWERED", 60, raising=False)
+    monkeypatch.setattr(intake, "_MOST_UNANSWERED", 60)
     host = (await rig.start(adapters={"chat": {"allow": ["ann"]}})).host
     await rig.say(user="bob")
     await host.accept([rig.message(user="eve") for _ in range(100)])
