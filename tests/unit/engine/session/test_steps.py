@@ -528,7 +528,14 @@ async def test_a_damaged_checkpoint_gives_way_to_the_whole_history(rig, agent):
     rig.replica.store.checkpoint = damaged
     await rig.say("two")
     assert (agent.call.request.checkpoint, len(agent.call.request.history)) == (None, 2)
-    assert agent.call.request in {agent.call.request}
+
+
+async def test_an_agent_can_keep_its_requests_in_a_set(rig, agent):
+    await rig.start()
+    for _ in range(2):
+        await rig.say()
+        await agent.call.emits(Step("a", [1]), Checkpoint(b"kept"), Text("ok"), None)
+    assert len({call.request for call in agent.calls}) == 2
 
 
 async def test_a_checkpoint_past_the_limit_says_to_start_afresh(rig, agent, chat):
