@@ -136,18 +136,20 @@ async def test_saying_attachable_before_each_refusal_keeps_no_turn_waiting(rig, 
 
 
 async def test_a_cancel_is_stored_until_the_agent_has_taken_it(rig, agent, chat, message):
-    agent.cancel_failures.extend([AgentUnavailable("away")] * 30)
+    agent.cancel_failures.extend([AgentUnavailable("away")] * 99)
     await rig.say("/new")
     await rig.crash()
-    await passes(300)
+    await passes(60)
     await rig.say("meanwhile")
     await agent.call.answers()
     assert (agent.cancelled, chat.answers) == ([], ["the answer"])
     await rig.crash()
-    await passes(900)
+    await passes(60)
+    agent.cancel_failures.clear()
+    await passes(31)  # The longest wait between two tries.
     assert agent.cancelled == [agent.calls[0].request.turn_id]
     await rig.crash()
-    await passes(900)
+    await passes(31)
     assert len(agent.cancelled) == 1
 
 
@@ -157,11 +159,11 @@ async def test_a_cancel_is_stored_until_the_agent_has_taken_it(rig, agent, chat,
 )
 async def test_a_cancel_that_is_never_taken_is_given_up(rig, agent, message, failure, is_repeated):
     agent.cancel_failures.extend([failure] * 100)
-    await rig.crash(turns={"work_timeout": 100})
+    await rig.crash(turns={"work_timeout": 10})
     await rig.say("/stop")
-    await passes(200)
+    await passes(45)
     left = len(agent.cancel_failures)
-    await passes(200)
+    await passes(45)
     assert (len(agent.cancel_failures), left < 99) == (left, is_repeated)
 
 

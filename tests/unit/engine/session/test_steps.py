@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from tests.e2e.harness import merged
 from tests.unit.engine.clock import passes, settle
 from turnkeeper import (
     AgentInterrupted,
@@ -79,7 +80,8 @@ def shop():
 def serve(rig):
     def start(function, **settings):
         agents = {"default": {"type": "python", "target": function}}
-        return rig.start(agents=agents, recovery={"announce": False, "max_attempts": 9}, **settings)
+        recovery = {"announce": False, "max_attempts": 9}
+        return rig.start(**merged({"agents": agents, "recovery": recovery}, settings))
 
     return start
 
@@ -411,12 +413,12 @@ async def test_steps_are_signs_of_life(rig, chat, shop, serve):
         for order in "abcdefgh":
             await shop.look_up(order)
             if request.attempt == 1:
-                await asyncio.sleep(500)
+                await asyncio.sleep(5)
         return "done"
 
-    await serve(answer)
+    await serve(answer, turns={"idle_timeout": 6}, recovery={"max_age": 36})
     await rig.say()
-    await passes(3900)
+    await passes(39)
     await rig.crash()
     assert chat.texts == ["done"]
 
@@ -465,10 +467,10 @@ async def test_none_of_much_that_is_said_is_lost_behind_a_slow_chat(rig, chat, s
         for number in range(250):
             yield Say(str(number))
 
-    chat.before_send.append(TryLater("slow down", retry_after=900))
-    await serve(answer)
+    chat.before_send.append(TryLater("slow down", retry_after=9))
+    await serve(answer, turns={"idle_timeout": 6})
     message = await rig.say()
-    await passes(1000)
+    await passes(15)
     assert chat.texts == list(map(str, range(250)))
     assert await rig.outcome(message) == "silent"
 
