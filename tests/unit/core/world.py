@@ -88,12 +88,8 @@ class Simulation:
         self.history = []
         self.decisions = []
         """(ask_id, approved) for each answer that the agent has been given."""
-        self.kept = defaultdict(dict)
-        self.checkpoint = None
-        self.released = []
         self.cancelled = []
         """The id of each turn whose agent was told to end its side."""
-        self.takes_cancels = True
         self.places = {}
         """The order in the chat, of users' messages and ours."""
         self._ids = count()
@@ -207,7 +203,7 @@ class Simulation:
         self.steps.append(effects)
         for effect in effects:
             self._take(effect)
-        if self.takes_cancels and state.session.cancels:
+        if state.session.cancels:
             self.cancelled.append(state.session.cancels[0].turn_id)
             self.apply(CancelTried(self.cancelled[-1]))
             effects += self.steps.pop()
@@ -233,20 +229,7 @@ class Simulation:
             case Decide(ask_id, approved):
                 self.decisions.append((ask_id, approved))
             case _:
-                self._take_kept(effect)
-
-    def _take_kept(self, effect):
-        match effect:
-            case KeepStep(message, key, head, body):
-                self.kept[message][key] = (head, body)
-            case Spend(message):
-                self.kept[message] = {key: (it[0], None) for key, it in self.kept[message].items()}
-            case KeepCheckpoint(data):
-                self.checkpoint = data
-            case Release(session):
-                self.released.append(session.turn.id)
-            case _:
-                assert isinstance(effect, Consume)
+                assert isinstance(effect, Consume | KeepStep | Spend | KeepCheckpoint | Release)
 
     def report(self, kind, *fields, **options):
         """An event about the open turn's current call."""

@@ -165,7 +165,7 @@ def test_an_outage_is_sat_out_for_a_day_with_capped_backoff(result):
         world.send(result)
         assert not world.head or world.head.not_before <= world.now + 30
 
-    assert 24 * 3600 <= world.now - began < 24 * 3600 + 31
+    assert 24 * HOUR <= world.now - began < 24 * HOUR + 31
     assert world.outcome(world.message) == "undeliverable"
     assert len(world.timelines[world.message.key]) < 10
     assert world.read() == [notice("undeliverable")]
@@ -250,7 +250,7 @@ def test_a_weekend_off_does_not_use_up_an_answers_patience(tried_before):
 
 
 def test_a_part_that_is_given_up_does_not_take_the_rest_with_it():
-    world = answering("unused", (), (Piece("one"), Piece("two")))
+    world = answering(*TWO_PARTS)
     for _ in range(5):
         world.send(SendResult.NO_RESPONSE)
     assert world.read() == ["two", notice("undeliverable")]
