@@ -41,7 +41,7 @@ async def take(store, replica="a"):
 
 async def update(store, *updates):
     """Applies updates through a session of its own, which it leaves idle."""
-    key = f"carrier-{(await store.renew('a', LONG)).now}"
+    key = f"carrier-{await now(store)}"
     claim = await start(store, key, "carrier/1")
     await store.commit(commit_for(claim, consumed=(key,), updates=updates, release=True))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.contract.store.support import LONG, closing, item, passes, update
+from tests.contract.store.support import LONG, closing, item, now, passes, update
 from turnkeeper.ports.store import Update
 from turnkeeper.store import limits
 
@@ -129,11 +129,11 @@ async def test_files_whose_message_comes_in_time_stay(new_store, monkeypatch):
     while True:  # On a slow machine the files may expire before their messages come.
         monkeypatch.setattr(limits, "UNRECORDED_FILES", wait)
         store, owners = await new_store(), [f"accepted {wait}", f"created {wait}"]
-        began = (await store.renew("a", LONG)).now
+        began = await now(store)
         await attach(store, owners[0], 1)
         await store.put_file(owners[1], "d", b"x")
         await update(store, Update(key=owners[1], body=b""))
-        if (await store.renew("a", LONG)).now < began + wait:
+        if await now(store) < began + wait:
             break
         wait *= 2
     await passes(store, wait)

@@ -2,7 +2,7 @@
 
 import asyncio
 import traceback
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing
 
 import pytest
 
@@ -19,7 +19,7 @@ from tests.contract.store.support import (
 )
 from tests.fakes.proxy import Proxy
 from tests.fakes.redis.server import RedisServer, free_port
-from turnkeeper.ports.store import Acceptance, Committed, StoreOptions, StoreUnavailable, Update
+from turnkeeper.ports.store import Acceptance, Committed, StoreUnavailable, Update
 from turnkeeper.store import limits
 from turnkeeper.store.redis import RedisStore, connection
 
@@ -40,13 +40,6 @@ async def proxy(server):
 @pytest.fixture
 def backend(proxy):
     return lambda *args: RedisStore.from_url(f"redis://127.0.0.1:{proxy.port}", *args)
-
-
-@asynccontextmanager
-async def connect(address):
-    store = RedisStore.from_url(f"redis://{address}", "test", StoreOptions())
-    yield store
-    await store.close()
 
 
 async def until_refused(store, cause):
@@ -220,30 +213,31 @@ async def test_wakeups_survive_a_lost_connection(store, proxy):
         await anext(wakeups)
 
 
-async def test_a_wrong_password_is_named_and_not_shown(server):
+async def test_a_wrong_password_is_named_and_not_shown(connect, server):
     server.command("ACL", "SETUSER", "gateway", "on", ">right", "~*", "+@all")
     wrong = "hunter2"
-    async with connect(f"gateway:{wrong}@127.0.0.1:{server.port}") as store:
-        with pytest.raises(StoreUnavailable, match="user name or password") as raised:
-            await start(store)
-        assert wrong not in "".join(traceback.format_exception(raised.value))
-        server.command("ACL", "SETUSER", "gateway", f">{wrong}")
-        await store.join("a", LONG)
+    store = connect(server.url_for(f"gateway:{wrong}"))
+    with pytest.raises(StoreUnavailable, match="user name or password") as raised:
+        await start(store)
+    assert wrong not in "".join(traceback.format_exception(raised.value))
+    server.command("ACL", "SETUSER", "gateway", f">{wrong}")
+    await store.join("a", LONG)
 
 
-async def test_a_user_limited_to_the_namespace_and_no_channel_can_work(server):
-    server.command("ACL", "SETUSER", "gateway", "on", ">pw", "~{test}:*", "resetchannels", "+@all")
-    async with connect(f"gateway:pw@127.0.0.1:{server.port}") as store:
-        await store.join("a", LONG)
-        await store.accept("a", [item("m1")], claim=False)
-        assert (await take(store)).seen == 1
-        server.command("ACL", "SETUSER", "gateway", "resetkeys")
-        with pytest.raises(StoreUnavailable, match="NOPERM"):
-            await start(store, "m2")
+async def test_a_user_limited_to_the_namespace_and_no_channel_can_work(connect, server):
+    rules = ("on", ">pw", "~{turnkeeper}:*", "resetchannels", "+@all")
+    server.command("ACL", "SETUSER", "gateway", *rules)
+    store = connect(server.url_for("gateway:pw"))
+    await store.join("a", LONG)
+    await store.accept("a", [item("m1")], claim=False)
+    assert (await take(store)).seen == 1
+    server.command("ACL", "SETUSER", "gateway", "resetkeys")
+    with pytest.raises(StoreUnavailable, match="NOPERM"):
+        await start(store, "m2")
 
 
-async def test_opening_needs_no_server():
-    async with connect(f"127.0.0.1:{free_port()}") as store:
-        await store.open()
-        with pytest.raises(StoreUnavailable, match="cannot be reached"):
-            await store.durability()
+async def test_opening_needs_no_server(connect):
+    store = connect(f"redis://127.0.0.1:{free_port()}")
+    await store.open()
+    with pytest.raises(StoreUnavailable, match="cannot be reached"):
+        await store.durability()

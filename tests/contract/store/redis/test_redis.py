@@ -6,8 +6,7 @@ import pytest
 
 from tests.contract.store.support import LONG, ROOM, closing, commit_for, item, passes, start, take
 from tests.fakes.redis.server import RedisServer
-from turnkeeper.ports.store import StoreOptions
-from turnkeeper.store import limits, open_store
+from turnkeeper.store import limits
 from turnkeeper.store.batching import NEVER_HALVED
 
 
@@ -107,24 +106,20 @@ async def test_writes_sweep_in_steps_without_any_claim(
     ],
 )
 async def test_durability_says_what_the_settings_can_lose(
-    tmp_path, settings, denied, level, mentions
+    connect, tmp_path, settings, denied, level, mentions
 ):
     with RedisServer(tmp_path, *settings.split()) as server:
         server.command("ACL", "SETUSER", "default", *denied.split())
-        store = open_store(server.url, tmp_path, "test", StoreOptions())
-        durability = await store.durability()
-        await store.close()
+        durability = await connect(server.url).durability()
         server.kill()
     assert durability.level == level
     for mention, finding in zip(mentions, durability.findings, strict=True):
         assert mention in finding
 
 
-async def test_a_unix_socket_works(tmp_path_factory):
+async def test_a_unix_socket_works(connect, tmp_path_factory):
     folder = tmp_path_factory.mktemp("s")
     with RedisServer(folder, "--unixsocket", "r.sock") as server:
-        store = open_store(f"unix://{folder}/r.sock", folder, "test", StoreOptions())
-        await store.join("a", LONG)
-        await store.close()
-        assert server.command("EXISTS", "{test}:replicas")
+        await connect(f"unix://{folder}/r.sock").join("a", LONG)
+        assert server.command("EXISTS", "{turnkeeper}:replicas")
         server.kill()
