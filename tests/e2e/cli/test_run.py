@@ -12,7 +12,7 @@ from tests.e2e.harness import TURNKEEPER, WEBHOOK, GatewayProcess, eventually, t
 from tests.fakes.openai_server import FakeOpenAI
 
 COMMANDS = ["init", "doctor", "run", "drill", "status", "why", "retry", "send", "pair", "forget"]
-COMMANDS += ["export", "stop", "backup", "restore"]
+COMMANDS += ["export", "stop", "backup", "restore", "host"]
 ECHO = {"agents": {"echo": {}}, "adapters": {"api": WEBHOOK}}
 
 
@@ -134,10 +134,9 @@ def test_run_imports_no_other_command(turnkeeper):
     assert not {"rich.live", "tomli_w", "typer.rich_utils"} & set(loaded.split())
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_is_listed_and_takes_a_config(turnkeeper, command):
-    assert f"│ {command} " in turnkeeper.here("--help").out
-    assert "--config" in turnkeeper.here(command, "--help").out
+def test_each_command_is_listed_and_takes_a_config(turnkeeper):
+    assert set(re.findall(r"^│ (\w+) ", turnkeeper.here("--help").out, re.MULTILINE)) == {*COMMANDS}
+    assert [it for it in COMMANDS if "--config" not in turnkeeper.here(it, "--help").out] == []
 
 
 @pytest.mark.parametrize(
