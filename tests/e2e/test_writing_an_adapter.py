@@ -19,6 +19,7 @@ def test_the_pages_adapter_passes_the_suite(tmp_path):
         (tmp_path / name).write_text(code)
     [arguments] = re.findall(r"^python (.*)$", page, re.MULTILINE)
     command = [sys.executable, *arguments.split(), f"--basetemp={tmp_path / 'temp'}"]
+    command += ["-p", "no:langsmith_plugin"]  # As in pyproject.toml.
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=110)
     assert run.returncode == 0, run.stdout + run.stderr
     assert int(re.search(r"(\d+) passed", run.stdout)[1]) >= 15
