@@ -42,6 +42,18 @@ class Scene:
 
         self.model.behaviour = behave
 
+    def runs(self, command):
+        """A behaviour that has the agent run this in its shell."""
+
+        async def behave(call):
+            arguments = {"command": command, **self.real.shell_arguments}
+            function = {"name": self.real.shell_tool, "arguments": json.dumps(arguments)}
+            tool_call = {"index": 0, "id": "call_1", "type": "function", "function": function}
+            await call.delta(role="assistant", tool_calls=[tool_call])
+            await call.finish("tool_calls")
+
+        return behave
+
     async def kill_and_finish(self, earlier_answers=()):
         left = psutil.Process(self.gateway.pid).children(recursive=True)
         await self.gateway.kill_and_restart()
@@ -88,14 +100,7 @@ async def test_a_turn_that_is_cut_as_it_reaches_the_model_is_finished(scene):
 
 
 async def test_a_turn_that_is_cut_in_an_approved_tool_is_continued(scene):
-    async def runs_a_shell(call):
-        arguments = {"command": "touch begun && tail -f begun", **scene.real.shell_arguments}
-        function = {"name": scene.real.shell_tool, "arguments": json.dumps(arguments)}
-        tool_call = {"index": 0, "id": "call_1", "type": "function", "function": function}
-        await call.delta(role="assistant", tool_calls=[tool_call])
-        await call.finish("tool_calls")
-
-    scene.script(runs_a_shell)
+    scene.script(scene.runs("touch begun && tail -f begun"))
     await scene.gateway.post("m1", REQUEST, attachments=ATTACHMENTS)
     (question,) = await scene.replies.until(scene.replies.notices)
     assert "tail -f begun" in question

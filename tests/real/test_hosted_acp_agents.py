@@ -42,13 +42,6 @@ async def scene(request, tmp_path):
 async def test_a_long_command_and_an_open_approval_outlive_a_kill_and_a_deploy(scene):
     gateway, replies, runs = scene.gateway, scene.replies, scene.project / "runs"
 
-    async def runs_a_shell(call):
-        arguments = {"command": COMMAND, **scene.real.shell_arguments}
-        function = {"name": scene.real.shell_tool, "arguments": json.dumps(arguments)}
-        tool_call = {"index": 0, "id": "call_1", "type": "function", "function": function}
-        await call.delta(role="assistant", tool_calls=[tool_call])
-        await call.finish("tool_calls")
-
     async def deploy():
         assert await gateway.terminate() == 0
         await gateway.start()
@@ -56,7 +49,7 @@ async def test_a_long_command_and_an_open_approval_outlive_a_kill_and_a_deploy(s
     async def attached(times):
         await gateway.timeline("m1", lambda all: [it.action for it in all].count("attach") == times)
 
-    scene.script(runs_a_shell)
+    scene.script(scene.runs(COMMAND))
     await gateway.post("m1", REQUEST)
     await gateway.notified("m1")
     await gateway.kill_and_restart()
