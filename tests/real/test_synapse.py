@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import json
-import signal
 
 import pytest
 
@@ -221,8 +220,7 @@ async def test_a_kill_mid_send_shows_every_part_once(
     taken = proxy.lose_next_reply(in_second_part)
     await alice.say(room, "write a lot")
     await taken.wait()
-    gateway.send_signal(signal.SIGKILL)
-    await gateway.exited()
+    await gateway.kill()
     _, *before = await alice.shown(room, bot)
     assert len(before) == 2
 

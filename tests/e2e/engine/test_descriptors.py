@@ -1,5 +1,7 @@
 """A process with no file descriptor free can import nothing, not even a text encoding."""
 
+from tests.e2e.behaviours import python
+
 AGENT = """
 import os, resource
 from contextlib import suppress
@@ -16,8 +18,7 @@ async def answer(request):
 async def test_the_first_answer_is_kept_though_no_descriptor_is_free(run, telegram, tmp_path):
     (tmp_path / "gateway").mkdir()
     (tmp_path / "gateway" / "greedy.py").write_text(AGENT)
-    agent = {"type": "python", "target": "greedy:answer", "url": None}
-    gateway = await run(agents={"default": agent})
+    gateway = await run(agents=python("greedy:answer"))
     question = telegram.user_says(7, "hello")
 
     await gateway.timeline(question.id, lambda entries: any(it.reply for it in entries))

@@ -9,7 +9,6 @@ import pytest
 
 from tests.e2e.behaviours import held, python, reply
 from tests.e2e.harness import (
-    PATIENCE,
     SECRET,
     WEBHOOK,
     GatewayProcess,
@@ -311,8 +310,7 @@ async def test_closing_its_terminal_stops_it(on_a_terminal, kind):
         await reload(process)
     window.close()
 
-    async with asyncio.timeout(PATIENCE):
-        assert await process.exited() == 0
+    assert await process.exited() == 0
     assert process.logs[-1]["event"] == "stopped"
 
 
