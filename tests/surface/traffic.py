@@ -5,9 +5,14 @@ Whatever is sent to it starts with "the-", so the record shows which field each 
 
 import asyncio
 import json
+import os
 import re
+import subprocess
 from base64 import b64encode
+from contextlib import chdir, redirect_stdout
+from io import StringIO
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
@@ -26,6 +31,7 @@ from tests.e2e.harness import (
 from tests.surface import schemas
 from tests.surface.values import shown
 from turnkeeper import AdapterSettings, Inbound, Traits
+from turnkeeper.cli import main
 
 _DATA = b64encode(b"the-bytes").decode()
 _FILE = {"name": "the-name", "media_type": "the-type/x", "data": _DATA}
@@ -249,17 +255,29 @@ async def _monitoring(gateway, _):
     return facts
 
 
+def _run_command(folder, *args):
+    """The exit code and the output. A process for each would import everything again."""
+    env = {"HOME": str(folder)}
+    if args[0] == "drill":  # It handles signals, which only a main thread can.
+        done = subprocess.run([TURNKEEPER, *args], cwd=folder, env=env, stdout=subprocess.PIPE)
+        return done.returncode, done.stdout
+    with (
+        chdir(folder),
+        patch.dict(os.environ, env, clear=True),
+        redirect_stdout(StringIO()) as output,
+    ):
+        try:
+            main(args)
+        except SystemExit as end:
+            return end.code or 0, output.getvalue()
+
+
 async def _commands(gateway, _):
     async def printed(subject, *args, words=("status",)):
-        process = await asyncio.create_subprocess_exec(
-            *(TURNKEEPER, subject.split()[0], *args, "--json"),
-            cwd=gateway.folder,
-            env={"HOME": str(gateway.folder)},
-            stdout=asyncio.subprocess.PIPE,
-        )
-        data = json.loads((await process.communicate())[0])
-        subject = f"turnkeeper {subject} --json"
-        facts.append(f"{subject} exits with {process.returncode}")
+        command = (subject.split()[0], *args, "--json")
+        code, output = await asyncio.to_thread(_run_command, gateway.folder, *command)
+        data, subject = json.loads(output), f"turnkeeper {subject} --json"
+        facts.append(f"{subject} exits with {code}")
         facts.extend(shape(f"{subject} output", data, words))
         return data
 
