@@ -25,15 +25,21 @@ from turnkeeper.ports.store import Commit, Item
     ],
     ids=["no append-only file", "eviction", "hidden"],
 )
-async def test_start_up_and_health_say_what_redis_can_lose(run, tmp_path, arguments, level, named):
-    with RedisServer(tmp_path / "redis", *arguments) as redis:
-        gateway = await run(store=redis.url)
-        warnings = await gateway.logged("store durability")
-        store = (await gateway.health())["store"]
+async def test_start_up_and_health_say_what_redis_can_lose(
+    embed, tmp_path, caplog, arguments, level, named
+):
+    async def warnings():
+        return [it for it in caplog.records if "store durability" in it.message]
 
-    assert (store["durability"], warnings[0]["level"]) == (level, "warning")
+    with RedisServer(tmp_path / "redis", *arguments) as redis:
+        gateway = await embed(store=redis.url)
+        first, *_ = await eventually(warnings)
+        store = (await gateway.health())["store"]
+        await gateway.stop()
+
+    assert (store["durability"], first.levelname) == (level, "WARNING")
     assert any(named in finding for finding in store["findings"])
-    assert warnings[0]["finding"] in store["findings"]
+    assert any(finding in first.message for finding in store["findings"])
 
 
 OUTAGES = {
@@ -239,20 +245,23 @@ async def test_a_corrupt_message_fails_alone(either_store, embed):
     assert await gateway.ask("bad") == ("failed", [NOTICES["unreadable"]])
 
 
-async def test_a_record_of_a_newer_format_is_left_untouched(either_store, run, agent):
+async def test_a_record_of_a_newer_format_is_left_untouched(either_store, embed, agent, caplog):
     agent.behaviour = held_at_first
-    gateway = await run(recovery={"drain": 0})
+    gateway = await embed()
     await gateway.post("m1")
     await agent.until(lambda: agent.running)
-    await gateway.terminate()
+    await gateway.stop()
+
+    async def has_left_it():
+        return "left for a newer release" in caplog.text
 
     def upgrade(record):
         return json.dumps({**json.loads(record), "format": 999}).encode()
 
     written = await rewrite_record(gateway, "api/c1", upgrade)
     await gateway.start()
-    await gateway.logged("left for a newer release")
-    await gateway.terminate()
+    await eventually(has_left_it)
+    await gateway.stop()
 
     async with gateway.store() as store:
         await store.join("newer", 60)
