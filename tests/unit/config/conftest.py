@@ -1,0 +1,1 @@
+from tests.entry_points import entry_points_read_once  # noqa: F401
