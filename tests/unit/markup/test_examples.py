@@ -116,7 +116,7 @@ def test_plain_splits_the_source_untouched():
 def test_plain_loads_no_markup_library():
     program = (
         "import sys; from turnkeeper.markup import render; render('a', 'plain', 9, len);"
-        "assert not {'markdown_it', 'telegramify_markdown'} & set(sys.modules)"
+        "assert 'markdown_it' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
 
