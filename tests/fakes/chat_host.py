@@ -91,6 +91,9 @@ class FakeChatHost:
         self.warnings.append((event, fields))
         self._changed.set()
 
+    def report(self, reason, fix):
+        self.warn(reason, fix=fix)
+
     def beat(self):
         self.beats += 1
         self._changed.set()

@@ -1,4 +1,4 @@
-"""The first home of the kit's REST calls and field readers, which adapters still import."""
+"""The first home of the kit's REST calls and field readers, for third parties' adapters."""
 
 from turnkeeper_adapters.kit import (
     CALL_DEADLINE,

@@ -134,6 +134,9 @@ class ChatServices:
     def warn(self, event: str, **fields: object) -> None:
         self._context.log.warning(event, **{"adapter": self.name, **fields})
 
+    def report(self, reason: str, fix: str) -> None:
+        send.report_lack(self._context, self._channels[self.name], reason, fix)
+
     async def remember(self, key: str, value: str | None, ttl: float | None = None) -> None:
         await self._context.store.put_state(state_space(self.name), key, value, ttl)
 

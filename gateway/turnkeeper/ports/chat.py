@@ -188,6 +188,9 @@ class ChatHost(Protocol):
     def warn(self, event: str, **fields: object) -> None:
         """Log something in the adapter's own words."""
 
+    def report(self, reason: str, fix: str) -> None:
+        """Have this replica's health show, for 15 minutes, what only the operator can cure."""
+
     def is_operator(self, request: web.BaseRequest) -> bool:
         """Whether a request bears the admin token."""
 

@@ -4,7 +4,7 @@ from time import monotonic, time
 
 from msgspec.structs import replace
 
-from turnkeeper import Bounced, ChatHost, PlatformError, Rejected, TryLater
+from turnkeeper import ChatHost, PlatformError, Rejected, TryLater
 from turnkeeper_adapters.chat.discord.api import PAGE, Api, Gone, position, position_at, snowflake
 from turnkeeper_adapters.chat.discord.cursors import Cursors
 from turnkeeper_adapters.chat.discord.inbound import HAS_MESSAGES, describe_channel
@@ -15,14 +15,6 @@ from turnkeeper_adapters.kit import CatchUp, Json, Page, children, number
 _PACE = 0.1  # Leaves most of the 50 requests a second to answers.
 _PAUSE_AFTER_FAILURE = 5.0
 _PAGES_BEFORE_LIVE = 10
-# With no receipt, it only brings its fix to health.
-_WITHHELD = Bounced(
-    id="history",
-    chat="",
-    receipt="",
-    reason="messages were missed in a channel whose history the bot may not read",
-    fix="Grant it Read Message History in each channel that the log names.",
-)
 
 
 class History(CatchUp[str]):
@@ -73,7 +65,10 @@ class History(CatchUp[str]):
         latest = self._latest.get(stream, 0)
         if not messages and latest > channel.after and await self._api.withholds(stream, latest):
             self.host.warn("the bot lacks Read Message History", chat=stream)
-            await self.host.accept([_WITHHELD])
+            self.host.report(
+                "messages were missed in a channel whose history the bot may not read",
+                "Grant it Read Message History in each channel that the log names.",
+            )
         items = await self._reader.read(messages, channel, self._cursors)
         end = max([channel.after, *map(position, messages)])
         return Page(items, str(end), more=len(messages) >= PAGE)

@@ -15,7 +15,6 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from turnkeeper import (
-    Bounced,
     ChatClosed,
     ChatHost,
     Deleted,
@@ -132,10 +131,8 @@ class Receiver(CatchUp[Stream]):
         if isinstance(error, BadToken):
             raise error
         self.host.warn("cannot catch up", chat=stream.channel, reason=error.reason)
-        if isinstance(error, NotGranted):  # With no receipt, it only brings its fix to health.
-            reason = f"missed messages cannot be read: {error.cause}"
-            lack = Bounced(id="history", chat="", receipt="", reason=reason, fix=error.fix)
-            await self.host.accept([lack])
+        if isinstance(error, NotGranted):
+            self.host.report(f"missed messages cannot be read: {error.cause}", error.fix)
         thread_is_gone = isinstance(error, Refused) and error.code == "thread_not_found"
         if isinstance(error, ChatClosed) or (stream.thread and thread_is_gone):
             await self._cursors.forget(stream)
