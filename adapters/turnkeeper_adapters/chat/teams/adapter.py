@@ -3,10 +3,13 @@
 import asyncio
 
 from aiohttp import web
+from msgspec.structs import asdict
 
 from turnkeeper import (
     BadInput,
+    Bounced,
     ChatHost,
+    Inbound,
     Outgoing,
     Pace,
     PlatformError,
@@ -35,7 +38,7 @@ class TeamsAdapter:
     traits = Traits(
         max_text=18_000,
         measure=content.measure,
-        dialect="matrix",  # The same few tags of HTML.
+        dialect="html",  # No text pings: that takes a mention entity, and we send none.
         place_of=activities.place_of,
         pace_of=lambda route: Pace(route.chat, _INTERVAL, burst=7),
         edits=True,
@@ -74,9 +77,7 @@ class TeamsAdapter:
         host, settings, tenant = self._host, self._settings, activities.tenant_of(activity)
         message = activities.message_in(activity, settings.app_id, service)
         if tenant != settings.tenant_id and tenant not in settings.other_tenants:
-            reason = f"the tenant {tenant[:36]!r} is neither tenant_id nor in other_tenants"
-            host.warn("a delivery was refused", reason=reason)
-            await host.accept([activities.unreadable(activity, message, reason)])
+            await self._refuse(activity, message, tenant)
             return
         is_allowed = await host.allows(message.user, message.chat if message.in_group else None)
         # First, since the answer may be on its way before `accept` returns.
@@ -85,6 +86,17 @@ class TeamsAdapter:
             await self._consents.settle(activity, message)
         else:
             await host.accept([activities.translate(activity, message)])
+
+    async def _refuse(self, activity: Json, message: Inbound, tenant: str) -> None:
+        """Any tenant can write, so health hears of it only where the config looks mistaken."""
+        reason = f"the tenant {tenant[:36]!r} is neither tenant_id nor in other_tenants"
+        self._host.warn("a delivery was refused", reason=reason)
+        item = activities.unreadable(activity, message, reason)
+        is_named = {message.user, message.chat} & self._settings.allow
+        is_lost = tenant and (is_named or not await self._connector.latest_address())
+        fix = "If those people are yours, add their tenant to other_tenants."
+        loss = Bounced(**asdict(item), receipt="", fix=fix)
+        await self._host.accept([loss if is_lost else item])
 
     async def listen(self) -> None:
         """Messages come to `serve`. This has health name a fault before anyone meets it."""

@@ -137,12 +137,22 @@ async def test_other_tenants_are_heard_only_if_named(fake, host, server, build):
     abroad = fake.open(tenant=OTHER)
     assert await status_with(fake, abroad) == 200
     [refused] = host.items
-    assert isinstance(refused, Unreadable)
     assert OTHER in refused.reason
     assert not host.state
     server.adapter = build(other_tenants=[OTHER])
     assert await status_with(fake, abroad) == 200
     assert len(host.messages) == 1
+
+
+async def test_once_ours_is_heard_health_hears_only_of_a_refused_tenant_that_allow_names(
+    fake, host, server, build, ann
+):
+    await status_with(fake, ann)
+    stranger, partner = fake.open(tenant=OTHER), fake.open("groupChat", tenant=OTHER)
+    server.adapter = build(allow=["*", partner.id])
+    for chat in (stranger, partner):
+        await status_with(fake, chat)
+    assert [type(item) for item in host.items[1:]] == [Unreadable, Bounced]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from turnkeeper.testing import DrivenTests
 from turnkeeper.testing.receiving import DOCUMENT
 
 FAILED = "[The file could not be sent.]"
+ABROAD = "99999999-9999-4999-8999-999999999999"
 
 
 class TestGateway(DrivenTests):
@@ -75,6 +76,12 @@ class TestGateway(DrivenTests):
         assert await driver.deliver(driver.message(driver.open(), "hello"), token) == 403
         report = await stage.health(lambda report: report["status"] == "degraded")
         assert "app_id" in report["problems"][0]["fix"]
+
+    async def test_health_shows_a_refused_tenant_until_ours_is_heard(self, stage, driver):
+        await stage.start()
+        await driver.deliver(driver.message(driver.open(tenant=ABROAD), "hello"))
+        report = await stage.health(lambda report: report["status"] == "degraded")
+        assert ABROAD in str(report["problems"])
 
     async def test_health_shows_missing_keys_until_they_come(self, stage, driver):
         fault = driver.answer("openid", b"", 503, times=None)

@@ -52,6 +52,14 @@ async def test_plain_text_is_shown_as_it_is(ann, adapter):
     assert "{{" not in str(card["attachments"][0]["content"]["body"])
 
 
+async def test_a_part_holds_as_much_in_any_script_and_its_code_can_be_copied(ann, adapter):
+    traits, words = adapter.traits, "ж" * 17_000
+    [piece] = render(f"`@here` {words}", traits.dialect, traits.max_text, traits.measure)
+    await adapter.send(part(ann, piece.text, rich=piece.rich))
+    [sent] = ann.from_bot()
+    assert (sent["text"], sent.get("entities")) == (f"<p><code>@here</code> {words}</p>", None)
+
+
 async def test_markup_is_the_html_that_teams_knows(ann, adapter):
     traits = adapter.traits
     [piece] = render("~~old~~ **<del>**", traits.dialect, traits.max_text, traits.measure)
