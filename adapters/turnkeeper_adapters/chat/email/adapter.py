@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 
 from turnkeeper import ChatClosed, ChatHost, Outgoing, Traits, TryLater
 from turnkeeper_adapters.chat.email import imap, sending, threads
@@ -35,11 +36,12 @@ class EmailAdapter:
         self._host = host
         self._account = Account(settings, host)
         self._sends = asyncio.Semaphore(_SENDS_AT_ONCE)
+        self._failures: Counter[int] = Counter()
 
     async def listen(self) -> None:
         settings = self._settings
         async with imap.connected(self._account, settings) as connection:
-            mailbox = Mailbox(self._host, settings, connection)
+            mailbox = Mailbox(self._host, settings, connection, self._failures)
 
             async def cycle() -> float:
                 await mailbox.read(f"{settings.address}/{settings.folder}")

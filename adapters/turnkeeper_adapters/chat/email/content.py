@@ -2,14 +2,15 @@
 
 import mimetypes
 import re
-from contextlib import suppress
+from base64 import b64decode
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from email import message_from_bytes
 from email.message import Message
+from email.parser import BytesFeedParser
 from itertools import count
 from typing import Any
 
-from bs4 import BeautifulSoup
+from bs4 import BeautifulSoup, UnicodeDammit
 from markdownify import MarkdownConverter
 
 from turnkeeper import Cited, File, is_blank, well_formed
@@ -19,9 +20,13 @@ from turnkeeper_adapters.chat.email.headers import decoded, values
 _MOST_PARTS = 200
 _MOST_LINES = 1_000_000
 _MOST_TAGS = 50_000
+_MOST_NUMBERED = 1000
+_FED_AT_ONCE = 65536  # Given all at once, the parser would hold it five times over.
 _SEALS = re.compile(r"application/(x-)?(pgp|pkcs7)-signature")
-# Mail that names one of these often holds its larger successor.
-_CHARSETS = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}
+# What mail that names one of these holds in practice. "ASCII" can be anything.
+_CHARSETS = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949", "us-ascii": ""}
+_CHARSETS |= {"shift_jis": "cp932", "iso-8859-8-i": "cp1255", "windows-874": "cp874"}
+_LIKELY = ["utf-8", "cp1252", "latin-1"]  # The last never fails, so no detector is ever asked.
 _SOFT_BREAK = re.compile(r"(?m)^(?!>|-- $)(.*) \n(?![>\n]|-- $)")
 _MARKDOWN = MarkdownConverter(strip=["img"], escape_asterisks=False, escape_underscores=False)
 
@@ -41,15 +46,24 @@ def read(data: bytes) -> Content:
             raise OverflowError("too many parts")
         return Message(**options)
 
+    def parse(mail: bytes) -> Message:
+        parser = BytesFeedParser(part)
+        for start in range(0, len(mail), _FED_AT_ONCE):
+            parser.feed(mail[start : start + _FED_AT_ONCE])
+        return parser.close()
+
     if data.count(b"\n") + data.count(b"\r") > 2 * _MOST_LINES:
         raise OverflowError("too many lines")
-    return _content(message_from_bytes(data, part))
+    return _content(parse(data), parse)
 
 
-def _content(part: Message) -> Content:
+def _content(part: Message, parse: Callable[[bytes], Message]) -> Content:
     kind, name = part.get_content_type(), part.get_filename()
     if part.is_multipart() and isinstance(inner := part.get_payload(), list):
-        pieces = [_content(each) for each in inner if isinstance(each, Message)]
+        is_encoded = values(part, "Content-Transfer-Encoding") == ["base64"]
+        if kind == "message/rfc822" and is_encoded and len(inner[0]) == 0:  # It has no header.
+            inner = [parse(b64decode(str(inner[0])))]  # Against the standard, for a saved mail.
+        pieces = [_content(each, parse) for each in inner if isinstance(each, Message)]
         texts = [each.text for each in pieces if not is_blank(each.text)]
         text = "\n\n".join(texts[:1] if kind == "multipart/alternative" else texts)
         files = [file for each in pieces for file in each.files]
@@ -73,11 +87,9 @@ def _content(part: Message) -> Content:
 def _text(part: Message, data: bytes) -> str:
     named = part.get_content_charset("us-ascii")
     try:
-        text = data.decode(_CHARSETS.get(named, named), "strict" if "ascii" in named else "replace")
-    except (LookupError, ValueError):  # What it names is unknown, or untrue.
-        text = data.decode("cp1252", "replace")
-        with suppress(UnicodeError):
-            text = data.decode()
+        text = data.decode(_CHARSETS.get(named, named), "replace")
+    except (LookupError, ValueError):  # It names no charset that we know.
+        text = UnicodeDammit(data, _LIKELY).unicode_markup or ""
     text = well_formed(text).replace("\r\n", "\n")
     if part.get_content_subtype() == "html":
         return _from_html(text)
@@ -92,7 +104,10 @@ def _from_html(html: str) -> str:
         raise OverflowError("too many tags")
     page = BeautifulSoup(f"<html>{html}", "lxml")
     for unseen in page(["title", "style", "script"]):
-        unseen.extract()
+        unseen.clear()
+    for numbered in page("ol"):
+        if len(numbered("li", recursive=False)) > _MOST_NUMBERED:
+            numbered.name = "ul"  # For each number, markdownify counts all the items before it.
     try:
         return re.sub(r"(?m)(?<!^--)  $", "", _MARKDOWN.convert_soup(page)).replace("\xa0", " ")
     except RecursionError:

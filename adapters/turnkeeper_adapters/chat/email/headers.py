@@ -14,13 +14,15 @@ ADDRESS = r"[A-Za-z0-9#$&'*+/=^_`{|}~.-]{1,64}@[A-Za-z0-9.-]{1,253}"
 _NAMELESS = "microsoft"
 """Stands for the server of an Authentication-Results that names none, as in Microsoft 365."""
 
+UNCHECKED = "it has no Authentication-Results from the server in verified_by"
+
 _LONGEST = 4000
 _MAILBOX = re.compile(rf"(?:[^<>@;:]*|({ADDRESS}) *)<({ADDRESS})>|({ADDRESS})")
 _ROBOTS = re.compile(r"(mailer-daemon|post_?master|(do-?not|no)[-_.]?reply([-+.].*)?)@.*")
 _MARKS = {
     "Auto-Submitted": r"(?!no\b).*",
     "Precedence": "bulk|list|junk|auto_reply",
-    "Subject": r"(auto(matic)?[ -]?reply|out of office( autoreply)?):.*",
+    "Subject": r"(auto(matic)?[ -]?reply|out of office( autoreply|: re)):.*",
     "Return-Path": "<>",
     "Content-Type": "multipart/report.*",
     "X-Auto-Response-Suppress": r".*\b(all|autoreply|oof)\b.*",
@@ -115,7 +117,7 @@ class Head:
         if not isinstance(verified_by, str):
             return ""
         if (clauses := self.results().get(verified_by)) is None:
-            return f"it has no Authentication-Results from {verified_by}"
+            return f"{UNCHECKED}, {verified_by}"
         return "" if self._is_proven(clauses) else f"{verified_by} does not vouch for its From"
 
     def _is_proven(self, clauses: list[str]) -> bool:

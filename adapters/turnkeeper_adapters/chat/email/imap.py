@@ -5,6 +5,7 @@ import imaplib
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from time import time
 from typing import Any
 
 from imapclient import IMAPClient, exceptions  # type: ignore[import-untyped]
@@ -12,6 +13,7 @@ from imapclient import IMAPClient, exceptions  # type: ignore[import-untyped]
 from turnkeeper import TryLater
 from turnkeeper_adapters.chat.email.account import Account, out_of_reach
 from turnkeeper_adapters.chat.email.settings import EmailSettings
+from turnkeeper_adapters.kit import moment
 
 PIECE = 512 * 1024
 
@@ -47,10 +49,9 @@ class Imap:
         wanted = [f"BODY.PEEK[]<{offset}.{PIECE}>", "RFC822.SIZE", "INTERNALDATE"]
         found = (await self.call(self.client.fetch, [uid], wanted)).get(uid, {})
         if not (bodies := [value for key, value in found.items() if key.startswith(b"BODY[]")]):
-            # Never passed over: if it is gone, the next search will not list it.
-            raise TryLater(f"the IMAP server lists mail {uid}, but did not give it")
-        stored = found[b"INTERNALDATE"]
-        return bodies[0] or b"", found[b"RFC822.SIZE"], stored.timestamp() if stored else 0
+            raise TryLater("the IMAP server lists it, but did not give it")
+        stored, size = found.get(b"INTERNALDATE"), found.get(b"RFC822.SIZE") or 0
+        return bodies[0] or b"", size, moment(stored and stored.timestamp()) or time()
 
 
 @asynccontextmanager

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from turnkeeper import Bounced, ChatHost, Cited, Command, Inbound, Unreadable, is_blank
 from turnkeeper_adapters.chat.email import content, quotes, threads
-from turnkeeper_adapters.chat.email.headers import ADDRESS, Head
+from turnkeeper_adapters.chat.email.headers import ADDRESS, UNCHECKED, Head
+from turnkeeper_adapters.chat.email.settings import EmailSettings
+from turnkeeper_adapters.kit import moment
 
 _LONGEST_SPLIT = 1_000_000  # A search keeps other threads waiting.
 _COMMAND = re.compile(rf"(?i)/({'|'.join(Command)})(?!\S)")
@@ -34,10 +36,17 @@ async def bounce(host: ChatHost, head: Head, start: bytes) -> Bounced | None:
     return None
 
 
-def refusal(host: ChatHost, head: Head, reason: str) -> Unreadable:
+async def refusal(
+    host: ChatHost, settings: EmailSettings, head: Head, reason: str
+) -> Unreadable | Bounced:
     """Under an id of its own, so that a forgery cannot use up a real mail's."""
     host.warn("mail refused", sender=head.sender, id=head.digest, reason=reason)
-    return Unreadable(id=head.digest, chat=head.sender, scope="refused", reason=reason)
+    which = {"id": head.digest, "chat": head.sender, "scope": "refused"}
+    # A forger can fail the server's check, but cannot keep it from being made.
+    if reason.startswith(UNCHECKED) and (settings.pairing or await host.allows(head.sender)):
+        fix = "Set verified_by as turnkeeper doctor says, and have that server check all mail."
+        return Bounced(**which, receipt="", reason=f"a mail was refused: {reason}", fix=fix)
+    return Unreadable(**which, reason=reason)
 
 
 async def message(
@@ -46,12 +55,12 @@ async def message(
     """`whole` fetches the mail, or gives None if that is past the limit."""
     chat, line = head.sender, [*head.parents, head.id]
     mail = Inbound(id=head.id, chat=chat, user=chat, thread=threads.thread_of(line))
-    mail = replace(mail, user_name=head.name or None, sent_at=head.arrived)
+    mail = replace(mail, user_name=head.name or None, sent_at=moment(head.arrived))
     if not await host.allows(chat):  # No more of a stranger's is fetched, and none is kept.
         return mail
     topic = await threads.topic(host, chat, mail.thread)
-    if not topic.subject or topic.subject not in head.subject:  # A server may have added a tag.
-        is_theirs = mail.thread and (topic.root or not threads.parent(head))
+    if not topic.is_named_by(head.subject):
+        is_theirs = mail.thread and (topic.subject or not threads.parent(head))
         topic = threads.Topic(threads.bare(head.subject), line[0], head.id if is_theirs else "")
     await threads.keep_topic(host, chat, mail.thread, topic)
     if re.search("multipart/encrypted|enveloped-data", head.value("Content-Type").lower()):

@@ -24,6 +24,11 @@ class Topic(NamedTuple):
     set_by: str = ""
     """The mail that brought the subject, which must read the same if it is read again."""
 
+    def is_named_by(self, subject: str) -> bool:
+        """A client may have put its word for "Re:" before it, and a server its tag."""
+        before, own, after = subject.rpartition(self.subject) if self.subject else ("", "", "")
+        return bool(own and re.fullmatch(r"(.*[]:*\uff1a] ?)?\n( ?\[.*\])?", f"{before}\n{after}"))
+
 
 def message_id(part: Outgoing, address: str) -> str:
     request = "".join(it.command.replace("/", ".").replace(" ", "-") for it in part.buttons[:1])

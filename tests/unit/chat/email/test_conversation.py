@@ -1,5 +1,7 @@
 """People and robots write to a real mailbox."""
 
+import asyncio
+
 import pytest
 
 from tests.fakes.email.mails import ANN, CHECKER, above_a_quote, head, mail, reply_to
@@ -122,6 +124,20 @@ async def test_a_forgery_gets_nothing_spoils_nothing_and_is_explained(desk, driv
     offer = (await driver.sent(2))[1]
     assert offer.recipients == ["cy@example.net"]
     assert "turnkeeper pair" in offer.text
+
+
+async def test_health_shows_that_verified_by_keeps_an_allowed_person_out(desk, driver):
+    await desk.start(verified_by="mail.example.org")
+    await driver.deliver(mail("spam", "eve@example.net"))
+    await driver.deliver(mail("away", Auto_Submitted="auto-replied"))
+    await driver.deliver(mail(Message_ID=FIRST, Authentication_Results="mail.example.org; none"))
+    while len(await desk.why(ANN)) < 2:  # noqa: ASYNC110 - nothing announces a refusal
+        await asyncio.sleep(0.02)
+    assert (await desk.gateway.health(bool))["status"] == "ok"
+    await driver.deliver(mail())
+    report = await desk.gateway.health(lambda it: it["status"] == "degraded")
+    assert "verified_by" in report["problems"][0]["fix"]
+    assert not driver.smtp.sent
 
 
 async def test_a_domain_in_allow_is_that_domain_alone_also_after_a_reload(desk, driver, tmp_path):

@@ -94,3 +94,37 @@ async def test_a_mail_with_endless_headers_blocks_nothing(desk, driver):
     await driver.deliver(mail("padded", X_Padding=["x" * 900] * 600))
     await driver.deliver(mail("next"))
     assert await desk.texts(1) == ["got next"]
+
+
+async def test_a_mail_that_the_server_cannot_read_waits_and_holds_up_no_other(
+    desk, driver, monkeypatch
+):
+    monkeypatch.setattr("turnkeeper.engine.receive.listener._MAX_BACKOFF", 0.05)
+    await desk.start()
+    await desk.gateway.stop()
+    await driver.deliver(mail("damaged"))
+    [file] = driver.dovecot.maildir(driver.address).glob("[nc][eu][wr]/*")
+    file.chmod(0)
+    await driver.deliver(mail("next"))
+    await desk.launch()
+    assert (await driver.sent(1))[0].text == "got next"
+    assert "mail 1" in await desk.until("down")
+    file.chmod(0o600)
+    await driver.sent(2)
+    await desk.until("ok")
+    assert await desk.texts(2) == ["got next", "got damaged"]
+
+
+@pytest.mark.parametrize("odd", [{}, {b"INTERNALDATE": None, b"RFC822.SIZE": None}])
+async def test_a_mail_without_a_date_or_a_size_is_answered(desk, driver, monkeypatch, odd):
+    fetch = imap.IMAPClient.fetch
+
+    def sparse(*arguments):
+        found = fetch(*arguments).items()
+        return {uid: {b"BODY[]<0>": fields[b"BODY[]<0>"], **odd} for uid, fields in found}
+
+    monkeypatch.setattr(imap.IMAPClient, "fetch", sparse)
+    await desk.start()
+    await driver.deliver(mail(Received=None))
+    assert await desk.texts(1) == ["got hello"]
+    assert desk.requests[0].sent_at > time() - HOUR

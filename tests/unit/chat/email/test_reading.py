@@ -41,6 +41,9 @@ def quotes(message):
         ("plain; charset=koi8-r", "Привет".encode("koi8-r"), "Привет"),
         ("plain; charset=iso-2022-jp", "日本語".encode("iso-2022-jp"), "日本語"),
         ("plain; charset=gb2312", "喆".encode("gbk"), "喆"),
+        ("plain; charset=shift_jis", "①".encode("cp932"), "①"),
+        ("plain; charset=iso-8859-8-i", "שלום".encode("cp1255"), "שלום"),
+        ("plain; charset=us-ascii", b"\xe9\x81", "é\x81"),
         ("plain; charset=us-ascii", "Grüße".encode(), "Grüße"),
         ("plain; charset=utf-8", "Grüße ü".encode()[:-1], "Grüße \ufffd"),
         ("plain; charset=unheard-of", "Grüße".encode("cp1252"), "Grüße"),
@@ -57,6 +60,12 @@ def quotes(message):
 )
 async def test_a_body_reads_as_it_was_written(kind, body, text):
     assert (await read(head(Content_Type=f"text/{kind}") + b"\r\n" + body)).text == text
+
+
+@pytest.mark.parametrize(("items", "last"), [(1000, "1000. x"), (1001, "* x")])
+async def test_a_list_too_long_to_number_quickly_gets_bullets(items, last):
+    message = await read(mail(None, html="<ol>" + "<li>x</li>\n" * items))
+    assert message.text.splitlines()[-1] == last
 
 
 async def test_html_stands_in_only_for_text_that_is_blank():
@@ -125,7 +134,7 @@ async def test_what_only_looks_like_the_thread_stays_in_the_message(text, header
 async def test_words_next_to_a_quote_are_not_taken_for_part_of_it():
     raw = head(Content_Type="text/plain; format=flowed", **ours())
     message = await read(raw + b"\r\nAbout order 17:\r\n> the plan \r\nno")
-    assert (message.text, quotes(message)) == ("About order 17:\nno", [("reply", "the plan")])
+    assert (message.text, quotes(message)) == ("About order 17:\n\nno", [("reply", "the plan")])
 
 
 async def test_an_attached_mail_is_a_forward_and_its_subject_is_no_command():

@@ -121,6 +121,7 @@ def test_a_from_that_can_be_read_in_two_ways_is_nobody(written):
         {"X_Auto_Response_Suppress": "DR, OOF"},
         {"X_Autoreply": "yes"},
         {"Subject": "Automatic reply: Lunch"},
+        {"Subject": "Out of Office: Re: Lunch"},
         {"Content_Type": "multipart/report; report-type=disposition-notification"},
         {"sender": "MAILER-DAEMON@example.org"},
         {"sender": "no-reply@example.org"},
@@ -135,6 +136,7 @@ def test_robots_get_nothing(marks):
 def test_people_are_not_taken_for_robots():
     marks = {"Auto_Submitted": "no", "Return_Path": f"<{ANN}>", "X_Auto_Response_Suppress": "DR"}
     assert not objection(Subject="Out of office plans", **marks)
+    assert not objection(Subject="Out of office: 12 to 16 May")
 
 
 _NAMES = st.sampled_from(["From", "Subject", "Received", "References", "Authentication-Results"])
