@@ -146,6 +146,9 @@ async def test_a_handler_kills_its_process_every_time(gateway, bot, telegram):
         fatal, after = (telegram.user_says(7, text) for text in ("die", "after"))
         await bot.printed("thinking about die")
         other = telegram.user_says(8, "other")
+        # One wait for each start: on a busy machine, three of aiogram's outlast a single wait.
+        for words, count in (("about die", 2), ("about die", 3), ("about after", 1)):
+            await bot.printed(words, count)
         outcomes = [await gateway.outcome(it.id) for it in (other, fatal, after)]
         await gateway.notified(fatal.id)
     finally:
