@@ -199,8 +199,11 @@ async def test_the_agent_waits_for_the_store(hosts, embed, event, needs_gateway)
     gateway.gateway.request_stop()
     gateway.gateway._engine.scheduler.runners[0].drop_attempt()
     await until(lambda: not jobs(host)[0].follower)
-    await asyncio.sleep(0.05)
-    assert passed.is_set() != needs_gateway
+    if needs_gateway:
+        await asyncio.sleep(0.05)
+        assert not passed.is_set()
+    else:
+        await until(passed.is_set)
     is_open.set()
     await gateway.restart()
     assert await gateway.outcome("m1") == "answered"
