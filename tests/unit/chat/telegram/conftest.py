@@ -4,9 +4,16 @@ import pytest
 
 from tests.fakes import chat_host
 from tests.fakes.telegram import FakeTelegram
-from turnkeeper_adapters.chat.telegram import TelegramAdapter
+from turnkeeper_adapters.chat.telegram import TelegramAdapter, menu, receiving
 
 host = chat_host.host
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A loaded machine must not pass for a slow Telegram."""
+    for module in (menu, receiving):
+        monkeypatch.setattr(module, "COURTESY_DEADLINE", 60)
 
 
 @pytest.fixture

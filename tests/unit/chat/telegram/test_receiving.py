@@ -5,14 +5,6 @@ from unittest.mock import AsyncMock
 import pytest
 
 from turnkeeper import Button, Inbound, Outgoing, Route, StoreUnavailable, TryLater
-from turnkeeper_adapters.chat.telegram import menu, receiving
-
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """A loaded machine must not pass for a slow Telegram."""
-    for module in (menu, receiving):
-        monkeypatch.setattr(module, "COURTESY_DEADLINE", 60)
 
 
 @pytest.fixture
