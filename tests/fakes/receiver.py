@@ -19,10 +19,16 @@ class Receiver(ScriptedServer):
     def url(self):
         return self.origin + self.path
 
+    @property
+    def distinct(self):
+        """The replies in order of first appearance, as a receiver that dedupes sees them."""
+        return list({reply["id"]: reply for reply in self.requests}.values())
+
+    def texts(self):
+        return [reply["text"] for reply in self.distinct]
+
     def of_kind(self, kind, chat=None):
-        """The distinct replies, in order of first appearance, as a receiver that dedupes sees."""
-        distinct = {reply["id"]: reply for reply in self.requests}.values()
-        return [r for r in distinct if r["kind"] == kind and chat in (None, r["chat"])]
+        return [r for r in self.distinct if r["kind"] == kind and chat in (None, r["chat"])]
 
     def answers(self, chat=None):
         return [reply["text"] for reply in self.of_kind("answer", chat)]

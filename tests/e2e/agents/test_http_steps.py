@@ -8,10 +8,6 @@ ATTACHABLE = {"type": "attachable"}
 ANSWER = ({"type": "text", "text": "the answer"}, {"type": "done"})
 
 
-def texts(replies):
-    return list({reply["id"]: reply["text"] for reply in replies.requests}.values())
-
-
 async def test_a_resumed_request_has_the_steps_and_nothing_is_said_twice(
     run, agent, replies, either_store
 ):
@@ -30,7 +26,7 @@ async def test_a_resumed_request_has_the_steps_and_nothing_is_said_twice(
 
     assert await gateway.outcome("m1") == "answered"
     assert agent.requests[1]["steps"] == {"order": {"id": 7, "note": None}, "2": None}
-    assert texts(replies) == ["Found it", "the answer"]
+    assert replies.texts() == ["Found it", "the answer"]
     [found] = (await gateway.admin("GET", "/messages", params={"q": "m1"})).data["items"]
     assert [step["name"] for step in found["steps"]] == ["order", "2", "say"]
     await gateway.admin("DELETE", "/chats", params={"adapter": "api", "chat": "c1"})
@@ -49,11 +45,11 @@ async def test_attachable_work_goes_on_with_its_question_through_a_kill(run, age
     await gateway.post("m1")
     await gateway.notified("m1")
     await gateway.kill_and_restart()
-    await gateway.post("m2", "/approve " + texts(replies)[0].split()[-1].rstrip("."))
+    await gateway.post("m2", "/approve " + replies.texts()[0].split()[-1].rstrip("."))
 
     assert await gateway.outcome("m1") == "answered"
     assert [request["mode"] for request in agent.requests] == ["new", "attach"]
-    assert texts(replies)[1:] == [NOTICES["approved"], "the answer"]
+    assert replies.texts()[1:] == [NOTICES["approved"], "the answer"]
     assert await agent.until(lambda: agent.ends) == [("release", agent.requests[0]["turn_id"])]
 
 

@@ -24,10 +24,6 @@ async def answer(request):
 """
 
 
-def texts(replies):
-    return list({reply["id"]: reply["text"] for reply in replies.requests}.values())
-
-
 def agents(target):
     return {"default": {"type": "python", "target": target, "url": None}}
 
@@ -52,7 +48,7 @@ async def test_the_example_refunds_once_through_a_kill(run, replies, tmp_path):
     await gateway.kill_and_restart()
 
     assert await gateway.outcome("m1") == "answered"
-    assert texts(replies) == ["Nearly there…", NOTICES["resumed"], "Refunded A-17."]
+    assert replies.texts() == ["Nearly there…", NOTICES["resumed"], "Refunded A-17."]
     assert gateway.output.count("refunding A-17") == 1
 
 
@@ -78,4 +74,4 @@ async def test_another_replica_starts_no_once_step_again(run, replies, shared_re
 
     assert await second.outcome("m1") == "failed"
     await second.notified("m1")
-    assert (charges.read_text(), texts(replies)) == ("1\n2\n", [NOTICES["maybe_done"]])
+    assert (charges.read_text(), replies.texts()) == ("1\n2\n", [NOTICES["maybe_done"]])

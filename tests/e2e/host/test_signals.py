@@ -60,10 +60,6 @@ async def begin(gateway, host):
     await gateway.timeline("m1", lambda entries: "sent" in [it.event for it in entries])
 
 
-def chat(replies):
-    return list({sent["id"]: sent["text"] for sent in replies.requests}.values())
-
-
 @pytest.mark.parametrize(
     "either_store", ["sqlite", pytest.param("redis", marks=slow)], indirect=True
 )
@@ -76,7 +72,10 @@ async def test_a_kill_and_a_deploy_repeat_nothing(either_store, host, run, repli
     host.go_on()
     await gateway.start()
     assert await gateway.outcome("m1") == "answered"
-    assert (host.done(), chat(replies)) == (["imported", "refund", "new"], ["Working", "refunded"])
+    assert (host.done(), replies.texts()) == (
+        ["imported", "refund", "new"],
+        ["Working", "refunded"],
+    )
 
 
 @slow
@@ -91,7 +90,10 @@ async def test_another_replica_attaches(either_store, host, run, replies, number
     first.send_signal(signal.SIGCONT)
     host.go_on()
     assert await second.outcome("m1") == "answered"
-    assert (host.done(), chat(replies)) == (["imported", "refund", "new"], ["Working", "refunded"])
+    assert (host.done(), replies.texts()) == (
+        ["imported", "refund", "new"],
+        ["Working", "refunded"],
+    )
 
 
 @slow
@@ -111,7 +113,7 @@ async def test_when_the_host_dies_the_turn_is_replayed_with_its_steps(
         "imported",
         "replay",
     ]
-    told = [text for text in chat(replies) if text != NOTICES["agent_unavailable"]]
+    told = [text for text in replies.texts() if text != NOTICES["agent_unavailable"]]
     assert told == ["Working", NOTICES["resumed"], "refunded"]
 
 
