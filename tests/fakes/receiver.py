@@ -33,5 +33,10 @@ class Receiver(ScriptedServer):
     def answers(self, chat=None):
         return [reply["text"] for reply in self.of_kind("answer", chat)]
 
+    async def until_answers(self, count, chat=None):
+        """Wait until there are at least that many, and return them all."""
+        await self.until(lambda: len(self.answers(chat)) >= count)
+        return self.answers(chat)
+
     def notices(self, chat=None):
         return [reply["text"] for reply in self.of_kind("notice", chat)]

@@ -54,3 +54,7 @@ class EmbeddedHost(GatewayUnderTest):
         await self.stop()
         await super().close()
         assert "internal error" not in [line["event"] for line in self.log.entries]
+
+
+def python(function):
+    return {"type": "python", "target": function}

@@ -4,10 +4,8 @@ import asyncio
 
 import pytest
 
-from tests.e2e.agents.acp.test_recovery import answers
-from tests.e2e.host.test_turns import until
 from tests.fakes.acp_agent import is_alive, reply
-from tests.unit.agents.acp.helpers import keeps_then_hangs
+from tests.unit.agents.acp.helpers import keeps_then_hangs, until
 from turnkeeper.core.rules.recovery import MAX_RESUMES
 
 
@@ -39,12 +37,12 @@ async def test_a_turn_that_the_agent_starts_reaches_the_chat_once(
     await gateway.stop()
     await fake.prompts[0].say("While you were away.")
     await gateway.start()
-    await answers(replies, 2)
+    await replies.until_answers(2)
     if either_store:
         await embed("second")
         await until(lambda: len(host.host._keeper._conversations.watchers) == 2)
     await fake.prompts[0].say("And more.")
-    await answers(replies, 3)
+    await replies.until_answers(3)
     await gateway.idle()
     assert replies.answers() == ["re: hello", "While you were away.", "And more."]
     assert (len(fake.prompts), len(fake.processes), replies.notices()) == (1, 1, [])
@@ -66,7 +64,7 @@ async def test_background_work_outlives_any_number_of_restarts_in_silence(
 
     await host.stop()
     await host.start()
-    await answers(replies, 2)
+    await replies.until_answers(2)
     assert "nightly build" in fake.prompts[1].text
 
 
@@ -86,7 +84,7 @@ async def test_work_is_still_known_after_a_later_turn_was_attached_to(host, embe
     go_on.set()
     assert await gateway.outcome("m2") == "answered"
     fake.processes[0].body.kill()
-    await answers(replies, 3)
+    await replies.until_answers(3)
     assert "nightly build" in fake.prompts[2].text
 
 
@@ -96,7 +94,7 @@ async def test_work_that_dies_with_the_agents_process_is_continued(host, embed, 
     await gateway.ask("m1", "build")
     await gateway.idle()
     fake.processes[0].body.kill()
-    await answers(replies, 2)
+    await replies.until_answers(2)
     assert "nightly build" in fake.prompts[1].text
 
 
@@ -121,7 +119,7 @@ async def test_work_that_began_and_died_while_the_gateway_was_away_is_continued(
     fake.processes[0].body.kill()
     await until(lambda: not conversation.hold)
     await gateway.start()
-    await answers(replies, 3)
+    await replies.until_answers(3)
     assert "nightly build" in fake.prompts[2].text
 
 

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 import aiohttp
 import pytest
 
-from tests.e2e.host.hosts import TOKEN
-from tests.e2e.host.test_turns import python, until
+from tests.e2e.host.hosts import TOKEN, python
+from tests.unit.agents.acp.helpers import until
 from turnkeeper import AgentError, AgentInterrupted, AgentUnavailable, Limits, Prompt, TurnRequest
 from turnkeeper.config.hosting import Hosting
 from turnkeeper.core.record.ids import Route

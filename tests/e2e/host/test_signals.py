@@ -9,9 +9,8 @@ import pytest
 from tests.e2e.behaviours import NOTICES
 from tests.e2e.harness import STALL
 from tests.e2e.host.hosts import HostProcess
-from tests.e2e.host.test_turns import until
 from tests.fakes.acp_agent import is_alive
-from tests.unit.agents.acp.helpers import keeps_then_hangs
+from tests.unit.agents.acp.helpers import keeps_then_hangs, until
 from turnkeeper.host import wire
 
 AGENT = """

@@ -7,7 +7,9 @@ from base64 import b64encode
 import pytest
 
 from tests.e2e.behaviours import NOTICES
-from tests.e2e.harness import STALL, eventually
+from tests.e2e.harness import STALL
+from tests.e2e.host.hosts import python
+from tests.unit.agents.acp.helpers import until
 from turnkeeper import (
     AgentError,
     AgentSettings,
@@ -34,20 +36,9 @@ from turnkeeper import (
 from turnkeeper.host import wire
 
 
-def python(function):
-    return {"type": "python", "target": function}
-
-
 def plugin(**methods):
     own = {"Settings": AgentSettings, "__init__": lambda *_: None}
     return {"type": type("Plugin", (), own | methods)}
-
-
-async def until(condition):
-    async def probe():
-        return condition()
-
-    await eventually(probe)
 
 
 def jobs(host):

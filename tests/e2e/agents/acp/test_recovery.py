@@ -13,11 +13,6 @@ IMAGE = {"name": "cat.png", "media_type": "image/png", "data": b64encode(b"cat")
 MEMORY_LOST = "The agent lost its memory of this chat, so it starts again from my notes."
 
 
-async def answers(replies, count, chat=None):
-    await replies.until(lambda: len(replies.answers(chat)) >= count)
-    return replies.answers(chat)
-
-
 async def test_a_prompt_that_was_not_kept_is_sent_again_exactly(embed, fake, replies):
     gateway = await embed()
     fake.script(reply, hangs)
@@ -39,7 +34,7 @@ async def test_a_prompt_that_was_kept_is_continued(embed, fake, replies, keeps_a
     await gateway.post("m1", "deploy", attachments=[IMAGE])
     first = await fake.held()
     await gateway.restart()
-    assert await answers(replies, 1) == ["re: deploy"]
+    assert await replies.until_answers(1) == ["re: deploy"]
     again = fake.prompts[1]
     assert (again.id, again.words, again.files) == (first.id, [], resent)
     assert "Check the effects" in again.text
@@ -50,7 +45,7 @@ async def test_a_turn_that_the_agent_starts_reaches_the_chat(embed, fake, replie
     await gateway.ask("m1")
     for count, news in enumerate(["The build is done.", "So are the tests."], 2):
         await fake.prompts[0].say(news)
-        assert (await answers(replies, count))[-1] == news
+        assert (await replies.until_answers(count))[-1] == news
     assert replies.of_kind("answer")[-1]["reply_to"] is None
 
 
@@ -62,7 +57,7 @@ async def test_a_turn_that_the_agent_started_is_continued(embed, fake, replies):
     await fake.prompts[0].start_tool("1", "rebuild")
     await gateway.health(lambda report: report["turns"]["in_flight"])
     await gateway.restart()
-    assert await answers(replies, 2, "busy") == ["re: watch"] * 2
+    assert await replies.until_answers(2, "busy") == ["re: watch"] * 2
     await gateway.idle()
     (again,) = fake.prompts[2:]
     assert (again.id, again.words) == (fake.prompts[0].id, [])
@@ -79,7 +74,7 @@ async def test_work_that_ended_is_not_continued(embed, fake, replies):
     await gateway.ask("m1", "build")
     await fake.prompts[0].end_tool("w")
     await fake.prompts[0].say("Built.")
-    await answers(replies, 2)
+    await replies.until_answers(2)
     await gateway.restart()
     assert await gateway.ask("m2", "next") == ("answered", ["re: next"])
     assert len(fake.prompts) == 2
@@ -143,7 +138,7 @@ async def test_a_session_that_a_running_agent_forgets_is_replaced(embed, fake, r
     fake.forget()
     fake.processes[0].loaded.clear()
     await gateway.post("m2", "Who am I?")
-    assert (await answers(replies, 2))[1] == "re: Who am I?"
+    assert (await replies.until_answers(2))[1] == "re: Who am I?"
     assert replies.notices() == [MEMORY_LOST]
 
 
@@ -155,7 +150,7 @@ async def test_an_error_after_the_prompt_was_kept_does_not_double_it(embed, fake
     gateway = await embed()
     fake.script(fails)
     await gateway.post("m1", "deploy")
-    assert await answers(replies, 1) == ["re: deploy"]
+    assert await replies.until_answers(1) == ["re: deploy"]
     assert fake.prompts[1].words == []
 
 
@@ -200,7 +195,7 @@ async def test_a_permission_request_is_decided(embed, fake, replies, approvals, 
         (question,) = await replies.until(replies.notices)
         assert "git push" in question
         await gateway.post("m2", re.search(rf"{command} \w+", question)[0])
-    assert await answers(replies, 1) == [chosen]
+    assert await replies.until_answers(1) == [chosen]
 
 
 async def test_stop_cancels_the_prompt_and_new_lets_the_session_go(embed, fake):
