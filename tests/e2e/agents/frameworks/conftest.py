@@ -1,7 +1,7 @@
 import pytest
 
 from tests.e2e.agents.frameworks.matrix import environment
-from tests.e2e.agents.frameworks.shop import AgentsShop, PydanticShop
+from tests.e2e.agents.frameworks.shop import AgentsShop, GraphShop, PydanticShop
 from tests.fakes.scripted_model import ScriptedModel
 
 
@@ -25,6 +25,11 @@ def agents_shop(model, embed, replies):
 
     set_tracing_disabled(True)
     return AgentsShop(embed, model, replies)
+
+
+@pytest.fixture
+def graph_shop(model, embed, replies):
+    return GraphShop(embed, model, replies)
 
 
 @pytest.fixture(params=[PydanticShop, AgentsShop], ids=lambda kind: kind.type)

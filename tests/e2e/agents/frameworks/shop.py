@@ -1,4 +1,4 @@
-"""The same small agent in Pydantic AI and the Agents SDK, behind a gateway in the test's loop."""
+"""A framework's agent behind a gateway in the test's loop."""
 
 import json
 
@@ -105,3 +105,15 @@ class AgentsShop(Shop):
         tools = [function_tool(tool) if callable(tool) else tool for tool in tools]
         model = kind("test-model", self.client)
         return Agent(name, instructions="Be brief.", model=model, tools=tools, **options)
+
+
+class GraphShop(Shop):
+    type = "langgraph"
+
+    async def cut_in(self, act, text, times=1):
+        """Send a message, and cut its turn once that act has begun."""
+        self.model.held_tools = {act}
+        id = await self.post(text)
+        await self.model.until(lambda: self.model.acted.count(act) == times)
+        await self.deploy()
+        return id

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from tests.e2e.agents.ag_ui.conftest import served
 from tests.e2e.agents.frameworks.apps.langgraph import prebuilt
-from tests.e2e.agents.frameworks.langgraph.conftest import GraphShop
 from tests.e2e.agents.frameworks.langgraph.graphs import chain
 from tests.e2e.agents.frameworks.shop import PydanticShop
 from tests.fakes.slack.driver import SocketModeDriver
@@ -114,11 +113,10 @@ async def test_structured_output_may_be_a_text_with_buttons(shop, model):
     assert model.calls[-1].prompts[-1].endswith('with the value "Large".]\n\nLarge')
 
 
-async def test_the_last_message_of_a_graph_may_have_buttons(embed, model, replies):
+async def test_the_last_message_of_a_graph_may_have_buttons(graph_shop):
     def ask(state):
         buttons = [{"label": "Small", "value": "s"}]
         return {"messages": [AIMessage("Which size?", additional_kwargs={"buttons": buttons})]}
 
-    shop = GraphShop(embed, model, replies)
-    await shop.open(chain(ask))
-    assert (await shop.say("a shirt")).startswith("Which size?\n\n1. Small")
+    await graph_shop.open(chain(ask))
+    assert (await graph_shop.say("a shirt")).startswith("Which size?\n\n1. Small")

@@ -7,7 +7,6 @@ from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
 
 from tests.e2e.agents.frameworks.apps import langgraph as graphs
-from tests.e2e.agents.frameworks.langgraph.conftest import GraphShop
 from tests.e2e.agents.frameworks.langgraph.graphs import chain, says
 from tests.e2e.agents.usage import spent
 from tests.fakes.collector import Collector
@@ -21,11 +20,6 @@ def calls(number):
 def chat_model():
     url = graphs.model_url()
     return ChatOpenAI(model="test-model", base_url=url, api_key="not-a-key", stream_usage=True)
-
-
-@pytest.fixture
-def graph_shop(model, embed, replies):
-    return GraphShop(embed, model, replies)
 
 
 async def assert_replays_are_free(shop, agent):
