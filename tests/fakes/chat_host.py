@@ -1,12 +1,10 @@
 """A ChatHost that keeps everything in memory, for testing an adapter without the engine."""
 
-import asyncio
-
 import aiohttp
 import pytest
 from aiohttp import web
 
-from tests.fakes.platform import FakePlatform
+from tests.fakes.platform import PATIENCE, Changes, FakePlatform
 from turnkeeper import (
     BadInput,
     Bounced,
@@ -39,7 +37,7 @@ class FakeChatHost:
         self.failure = None
         """Set it to an exception, and every write raises that."""
         self._keys = set()
-        self._changed = asyncio.Event()
+        self._changes = Changes()
 
     async def __aenter__(self):
         self.http = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
@@ -52,19 +50,16 @@ class FakeChatHost:
     def messages(self):
         return [item for item in self.items if isinstance(item, Inbound)]
 
-    async def until(self, predicate, timeout=60):
+    async def until(self, predicate, timeout=PATIENCE):
         """Wait until `predicate()` is true. It is asked again after each write and each beat."""
-        async with asyncio.timeout(timeout):
-            while not predicate():
-                self._changed.clear()
-                await self._changed.wait()
+        await self._changes.until(predicate, timeout)
 
     async def accept(self, items, *, cursor=None):
         if self.failure:
             raise self.failure
         receipts = [self._store(item) for item in items]
         self.state.update(cursor or {})
-        self._changed.set()
+        self._changes.announce()
         return receipts
 
     async def offer(self, item):
@@ -89,14 +84,14 @@ class FakeChatHost:
 
     def warn(self, event, **fields):
         self.warnings.append((event, fields))
-        self._changed.set()
+        self._changes.announce()
 
     def report(self, reason, fix):
         self.warn(reason, fix=fix)
 
     def beat(self):
         self.beats += 1
-        self._changed.set()
+        self._changes.announce()
 
     def _store(self, item):
         about = item.message if isinstance(item, Edited) else item

@@ -19,6 +19,8 @@ from contextlib import suppress
 
 from aiohttp import web
 
+from tests.fakes.platform import PATIENCE, Changes
+
 
 class Call:
     """One request. Writing to a client that has gone does nothing."""
@@ -103,23 +105,19 @@ class Observable:
     """A server whose changes a test can wait for."""
 
     def __init__(self):
-        self._change = asyncio.Event()
+        self._changes = Changes()
 
-    async def until(self, predicate, timeout=60):
+    async def until(self, predicate, timeout=PATIENCE):
         """Wait until `predicate()` is true, and return its value."""
         try:
-            async with asyncio.timeout(timeout):
-                while not (value := predicate()):
-                    await self._change.wait()
+            return await self._changes.until(predicate, timeout)
         except TimeoutError:
             raise AssertionError(
                 f"still waiting after {timeout} s, with {self._describe()}"
             ) from None
-        return value
 
     def _changed(self):
-        self._change.set()
-        self._change = asyncio.Event()
+        self._changes.announce()
 
 
 class ScriptedServer(Observable):
