@@ -50,8 +50,7 @@ class WhatsAppDriver(FakeWhatsApp):
         self.webhooks.push(self.written[message_id])
 
     async def edit(self, chat, message_id, text):
-        message = {"type": "text", "text": {"body": text}}
-        self.write(self.who(chat), "edit", {"original_message_id": message_id, "message": message})
+        self.write_edit(self.who(chat), message_id, text)
 
     async def delete(self, chat, message_id):
         self.write(self.who(chat), "revoke", {"original_message_id": message_id})

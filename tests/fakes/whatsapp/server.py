@@ -95,6 +95,10 @@ class FakeWhatsApp(FakePlatform):
             kind, media["filename"] = "document", file.name
         return self.write(person, kind, media | ({"caption": caption} if caption else {}), **more)
 
+    def write_edit(self, person, message_id, text):
+        message = {"type": "text", "text": {"body": text}}
+        return self.write(person, "edit", {"original_message_id": message_id, "message": message})
+
     def tap(self, person, message_id, button, kind="button_reply"):
         reply = {"type": kind, kind: button}
         return self.write(person, "interactive", reply, reply_to=message_id)

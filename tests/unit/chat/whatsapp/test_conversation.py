@@ -10,11 +10,6 @@ PHOTO = File("chart.png", "image/png", b"\x89PNG")
 NOTE = File("", "audio/ogg; codecs=opus", b"OggS")
 
 
-def edit(fake, person, message_id, text):
-    message = {"type": "text", "text": {"body": text}}
-    return fake.write(person, "edit", {"original_message_id": message_id, "message": message})
-
-
 async def test_a_reply_brings_the_file_of_either_side(adapter, endpoint, fake, host, ann, part):
     theirs = fake.write_file(ann, PHOTO, "mine")
     ours = await adapter.send(part("", files=(PHOTO,)))
@@ -64,7 +59,7 @@ async def test_a_voice_note_is_told_from_other_audio_and_has_its_sender_and_time
 async def test_what_is_kept_for_replies_follows_edits_and_deletions(endpoint, fake, host, ann):
     words, photo = fake.write_text(ann, "order 17"), fake.write_file(ann, PHOTO, "private")
     await endpoint.deliver()
-    change = edit(fake, ann, words, "order 18")
+    change = fake.write_edit(ann, words, "order 18")
     fake.write(ann, "revoke", {"original_message_id": photo})
     await endpoint.deliver()
     edited, deleted = host.items[2:]
@@ -74,7 +69,7 @@ async def test_what_is_kept_for_replies_follows_edits_and_deletions(endpoint, fa
 
 
 async def test_an_edit_goes_after_its_message_of_the_same_second(endpoint, fake, host, ann):
-    edit(fake, ann, fake.write_text(ann, "order 17"), "order 18")
+    fake.write_edit(ann, fake.write_text(ann, "order 17"), "order 18")
     for entry in fake.webhooks.pending:
         entry["changes"][0]["value"]["messages"][0]["timestamp"] = "1700000000"
     await endpoint.deliver(*reversed(fake.webhooks.pending))

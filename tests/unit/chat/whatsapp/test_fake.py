@@ -73,8 +73,7 @@ async def test_media_is_read_and_downloaded(fake, ann, parsed):
 
 
 async def test_edits_and_deletions_are_read(fake, ann, parsed):
-    change = {"type": "text", "text": {"body": "hello"}}
-    fake.write(ann, "edit", {"original_message_id": "wamid.1", "message": change})
+    fake.write_edit(ann, "wamid.1", "hello")
     fake.write(ann, "revoke", {"original_message_id": "wamid.1"})
     edit, deletion = parsed()
     assert edit.message.text == "hello"

@@ -121,8 +121,7 @@ async def test_a_strangers_words_and_number_are_not_kept(gateway, fake, ann):
     await gateway.start()
     message = fake.write_file(ann, PHOTO, "hello")
     assert await gateway.outcome(message) is Outcome.REFUSED
-    change = {"type": "text", "text": {"body": "hello again"}}
-    fake.write(ann, "edit", {"original_message_id": message, "message": change})
+    fake.write_edit(ann, message, "hello again")
     await fake.until(lambda: not fake.webhooks.pending)
     async with gateway.store() as store:
         assert not await store.all_state("adapter:whatsapp")
