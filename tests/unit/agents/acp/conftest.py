@@ -1,7 +1,7 @@
 import pytest
 
 from tests.fakes.acp_agent import FakeAcpAgent
-from tests.unit.agents.acp.helpers import Host
+from tests.unit.agents.acp.helpers import Chat, Host
 from turnkeeper_adapters.agents.acp import AcpAgent
 
 
@@ -33,3 +33,8 @@ async def build(fake, host):
     yield make
     for agent in built:
         await agent.close()
+
+
+@pytest.fixture
+async def chat(build):
+    return Chat(await build())

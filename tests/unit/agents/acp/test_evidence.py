@@ -4,17 +4,12 @@ import shutil
 
 import pytest
 
-from tests.unit.agents.acp.helpers import Chat, hangs, keeps_then_hangs, stop
+from tests.unit.agents.acp.helpers import hangs, keeps_then_hangs, stop
 from turnkeeper import Bound, Evidence, File, HistoryEntry
 from turnkeeper_adapters.agents.acp.replay import Replay, marker, turn_key
 
 PHOTO = File("cat.png", "image/png", b"\x89PNG")
 HISTORY = (HistoryEntry("user", "I am Ada"), HistoryEntry("assistant", "Hello, Ada"))
-
-
-@pytest.fixture
-async def chat(build):
-    return Chat(await build())
 
 
 @pytest.fixture

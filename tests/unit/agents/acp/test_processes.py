@@ -14,11 +14,6 @@ from turnkeeper import AgentError, AgentInterrupted, Alive, Evidence, Limits
 from turnkeeper_adapters.agents.acp import AcpAgent, supervisor, wire
 
 
-@pytest.fixture
-async def chat(build):
-    return Chat(await build())
-
-
 async def leaves_a_tool(prompt):
     prompt.process.order("ignore_sigterm")  # The tool inherits that.
     await prompt.process.spawn_tool()

@@ -29,11 +29,6 @@ VOICE = File("hi.ogg", "audio/ogg", b"OggS\0")
 ARCHIVE = File("a.zip", "application/zip", b"PK\0\xff")
 
 
-@pytest.fixture
-async def chat(build):
-    return Chat(await build())
-
-
 @pytest.mark.parametrize(
     ("total", "counted"), [(110, Usage(100, 10)), (160, Usage(150, 10)), (164, Usage(150, 14))]
 )
