@@ -198,9 +198,9 @@ async def test_what_addresses_nobody_passes_and_gets_no_notice(serve, bot, platf
     assert not platform.notices
 
 
-@pytest.mark.parametrize(("ordered", "at_once"), [(True, ["slow", "press"]), (False, None)])
+@pytest.mark.parametrize("ordered", [True, False])
 async def test_only_presses_overtake_unless_the_bot_is_unordered(
-    serve, bot, platform, gate, ordered, at_once
+    serve, bot, platform, gate, ordered
 ):
     async def handler(text):
         if text == "slow":

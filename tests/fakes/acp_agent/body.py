@@ -37,8 +37,6 @@ def obey(order, argument):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     elif order == "flood":
         flood_stderr(argument)
-    elif order == "complain":
-        os.write(2, argument.encode())
     elif order == "exit":
         os._exit(argument)
 

@@ -16,8 +16,6 @@ It differs from that server in that:
 - `parse_mode` is ignored, though `entities` are not.
 """
 
-from tests.fakes.platform import Call, Fault
-from tests.fakes.telegram.bot import FakeBot, Message
 from tests.fakes.telegram.server import FakeTelegram
 
-__all__ = ["Call", "FakeBot", "FakeTelegram", "Fault", "Message"]
+__all__ = ["FakeTelegram"]

@@ -1,7 +1,7 @@
 """A fake WhatsApp Cloud API for one business number, and a conformance driver for it."""
 
 from tests.fakes.whatsapp.driver import WhatsAppDriver
-from tests.fakes.whatsapp.payloads import NUMBER_ID, Person
+from tests.fakes.whatsapp.payloads import NUMBER_ID
 from tests.fakes.whatsapp.server import TOKEN, FakeWhatsApp
 from tests.fakes.whatsapp.webhooks import APP_SECRET, VERIFY_TOKEN, signed
 
@@ -11,7 +11,6 @@ __all__ = [
     "TOKEN",
     "VERIFY_TOKEN",
     "FakeWhatsApp",
-    "Person",
     "WhatsAppDriver",
     "signed",
 ]

@@ -12,6 +12,4 @@ async def server():
 
 @pytest.fixture
 def chat(host, server):
-    host.warnings = []
-    host.warn = host.warnings.append
     return Chat(host.build(AgUiAgent, url=server.origin, history=3))
