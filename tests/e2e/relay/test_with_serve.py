@@ -338,7 +338,8 @@ async def test_a_handler_that_gives_up_on_its_only_send_earns_a_notice(serve, bo
     bot.call.longest_pause = 60
     gateway = await serve(handler)
     await platform.say("m1")
-    assert await gateway.outcome("m1") == "failed"
+    [notice] = await platform.until(lambda: platform.notices)
+    assert (await gateway.outcome("m1"), notice.text) == ("failed", NOTICES["failed"])
 
 
 async def test_serve_reads_no_body_that_is_not_signed_and_takes_none_that_was_changed(bot, http):

@@ -435,11 +435,14 @@ async def test_artifacts_past_the_limit_cost_only_their_own_turn(host, server):
 
 @pytest.mark.parametrize("path", ["", "/", "/rpc", "/.well-known/agent-card.json"])
 async def test_a_card_cannot_send_the_chat_or_the_key_elsewhere(host, server, path):
-    async with ScriptedServer(lambda call: call.status(500)) as elsewhere:
+    elsewhere = ScriptedServer(lambda call: call.status(500))
+    elsewhere.path = "/rpc"
+    async with elsewhere:
         server.card.supported_interfaces[0].url = f"{elsewhere.origin}/rpc"
         server.card.supported_interfaces[0].tenant = "acme"
         server.api_key = "k"
         assert await Chat(host.build(A2AAgent, url=server.url + path, api_key="k")).say()
+    assert not elsewhere.calls
     assert server.requests[0]["params"]["tenant"] == "acme"
 
 
