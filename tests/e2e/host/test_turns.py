@@ -384,7 +384,7 @@ async def test_when_the_host_is_replaced_the_agents_evidence_decides(hosts, embe
     assert (modes, replies.answers()) == (["new", "attach"], ["task-1"])
 
 
-async def test_a_draining_host_finishes_its_turns_and_makes_others_wait(hosts, embed, replies):
+async def test_a_draining_host_finishes_its_turns_and_makes_others_wait(hosts, embed):
     begun, go_on = [], asyncio.Event()
 
     async def answer(request):

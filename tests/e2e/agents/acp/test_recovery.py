@@ -13,7 +13,7 @@ IMAGE = {"name": "cat.png", "media_type": "image/png", "data": b64encode(b"cat")
 MEMORY_LOST = "The agent lost its memory of this chat, so it starts again from my notes."
 
 
-async def test_a_prompt_that_was_not_kept_is_sent_again_exactly(embed, fake, replies):
+async def test_a_prompt_that_was_not_kept_is_sent_again_exactly(embed, fake):
     gateway = await embed()
     fake.script(reply, hangs)
     await gateway.ask("m1", "yes")
@@ -100,7 +100,7 @@ async def test_loaded_history_reaches_no_chat_and_opens_no_turn(embed, fake, rep
     assert [sent["text"] for sent in replies.requests] == ["Old news.", "re: next"]
 
 
-async def test_an_agent_that_is_signalled_during_the_drain_spends_no_attempt(embed, fake, replies):
+async def test_an_agent_that_is_signalled_during_the_drain_spends_no_attempt(embed, fake):
     gateway = await embed(recovery={"drain": 60, "max_attempts": 1})
     fake.script(keeps_then_hangs)
     await gateway.post("m1", "deploy")
@@ -167,7 +167,7 @@ async def test_orphans_end_at_start_up_even_with_nothing_to_resume(run, fake):
     assert len(fake.processes) == 1
 
 
-async def test_a_broken_agent_costs_only_its_own_turns(embed, replies):
+async def test_a_broken_agent_costs_only_its_own_turns(embed):
     mute = {"type": "acp", "command": ["sleep", "60"], "start_timeout": 0.2}
     gateway = await embed(agents={"mute": mute}, adapters={"api": {"routes": {"c2": "mute"}}})
     outcome, (notice,) = await gateway.ask("m1", chat="c2")

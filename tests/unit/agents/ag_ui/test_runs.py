@@ -132,7 +132,7 @@ async def test_history_is_the_latest_turns_with_what_the_chat_said_meanwhile(cha
     assert server.contents() == ["c", "Fine.", "d", "Fine.", "e", "E", "f"]
 
 
-async def test_old_turns_give_way_before_the_store_refuses_them(chat, server, host):
+async def test_old_turns_give_way_before_the_store_refuses_them(chat, host):
     host.limits = Limits(step_data=10_000)
     for text in "abc":
         await chat.say(text * 1000)

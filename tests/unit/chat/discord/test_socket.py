@@ -63,7 +63,7 @@ async def test_a_routine_end_of_the_socket_loses_nothing(
     assert len(fake.gateway.sent(IDENTIFY)) == logins
 
 
-async def test_sockets_that_keep_ending_are_left_to_the_engines_backoff(fake, host, adapter):
+async def test_sockets_that_keep_ending_are_left_to_the_engines_backoff(fake, adapter):
     listener = asyncio.create_task(adapter.listen())
     for op in (IDENTIFY, RESUME):
         await fake.until(lambda op=op: fake.gateway.sent(op))

@@ -160,7 +160,7 @@ async def test_a_new_connection_reads_few_histories_at_once(slack, app, host, dm
 
 
 async def test_a_live_message_does_not_wait_for_history_that_is_rate_limited(
-    slack, app, host, dm, ann, before_outage
+    slack, app, dm, ann, before_outage
 ):
     await before_outage(dm, "before")
     limit = slack.throttle("conversations.history", 100, times=None)

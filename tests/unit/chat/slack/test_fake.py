@@ -26,7 +26,7 @@ def client(slack, monkeypatch):
     return AsyncWebClient(BOT_TOKEN, base_url=f"{slack.base_url}/", retry_handlers=[])
 
 
-async def test_the_web_client_posts_edits_pages_and_deletes(slack, client, channel):
+async def test_the_web_client_posts_edits_pages_and_deletes(client, channel):
     assert (await client.auth_test())["user_id"] == BOT
     metadata = {"event_type": "note", "event_payload": {"n": 1}}
     stamps = [

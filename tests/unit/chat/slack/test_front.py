@@ -124,7 +124,7 @@ async def test_a_response_taken_by_another_replica_is_in_the_acknowledgement_and
     assert not slack.workspace.from_bot(dm)
 
 
-async def test_what_could_not_be_stored_is_not_acknowledged(slack, host, app, front, ann, dm):
+async def test_what_could_not_be_stored_is_not_acknowledged(slack, host, app, front, ann):
     host.failure = StoreUnavailable("down")
     sent = slack.workspace.shortcut(ann, "form")
     await receive(slack, app)

@@ -39,7 +39,7 @@ async def cut_with_notify_finished(shop):
 
 
 @pytest.mark.parametrize("how", ["flat", "subgraph", "called"])
-async def test_a_finished_node_is_not_run_again(shop, model, how):
+async def test_a_finished_node_is_not_run_again(shop, how):
     async def mail(state):
         return says(await effect("mail"))
 

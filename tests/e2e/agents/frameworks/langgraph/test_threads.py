@@ -45,7 +45,7 @@ def noise(size, seed=1):
 
 
 @both_stores
-async def test_all_of_the_state_lasts(shop, model, own):
+async def test_all_of_the_state_lasts(shop, own):
     class Visits(MessagesState):
         visits: Annotated[int, operator.add]
 
