@@ -63,7 +63,7 @@ async def test_an_http_agent_that_refuses_the_size_keeps_the_users_file(agent, s
     assert [file["name"] for file in server.requests[-1]["attachments"]] == ["o.png"]
 
 
-async def test_an_http_agent_that_refuses_unknown_fields_gets_only_the_first_ones(agent, server):
+async def test_an_http_agent_that_refuses_unknown_fields_is_sent_the_turn_without(agent, server):
     refusal = {"detail": [{"type": "extra_forbidden", "loc": ["body", "sender"]}]}
     server.behaviour = lambda it: it.json(refusal, 422) if "sender" in it.body else reply(it)
     assert await text_of(agent, REQUEST) == "re: hello"

@@ -54,5 +54,5 @@ async def test_the_platform_gets_the_same_calls_both_ways(bot, embed, telegram):
 
 @pytest.mark.parametrize("library", ["aiogram"])
 async def test_the_aiogram_example_works_behind_the_gateway(bot, embed, telegram):
-    """Half of the above, since each start of aiogram takes seconds."""
+    """The comparison starts aiogram twice, which takes too long for `make test`."""
     await converse_through_a_gateway(bot, embed, telegram)

@@ -67,7 +67,7 @@ async def test_a_users_turn_that_comes_first_loses_nothing(chat, session):
     assert chat.events == [Silent()]
 
 
-async def test_nor_does_one_that_fails(chat, session, fake):
+async def test_a_users_turn_that_comes_first_and_fails_loses_nothing(chat, session, fake):
     async def fails(prompt):
         raise RequestError.internal_error()
 

@@ -44,7 +44,7 @@ async def receive(slack, app):
         ("none", "files.getUploadURLExternal oauth.v2.exchange apps.manifest.create"),
     ],
 )
-def test_effects(front, effect, names):
+def test_what_each_method_does(front, effect, names):
     assert {read(front, name).effect for name in names.split()} == {effect}
 
 
