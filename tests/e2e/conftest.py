@@ -4,7 +4,6 @@ from contextlib import AsyncExitStack
 import pytest
 
 from tests.e2e.harness import WEBHOOK, EmbeddedGateway, GatewayProcess, merged
-from tests.entry_points import entry_points_read_once  # noqa: F401
 from tests.fakes.http_agent import FakeHttpAgent
 from tests.fakes.receiver import Receiver
 from tests.fakes.redis.server import RedisServer

@@ -2,7 +2,6 @@ import asyncio
 
 import pytest
 
-from tests.entry_points import entry_points_read_once  # noqa: F401
 from tests.unit.engine.clock import ScriptedLoop
 from tests.unit.engine.rig import Rig
 

@@ -3,7 +3,6 @@ import asyncio
 import pytest
 
 from tests.e2e.harness import merged
-from tests.entry_points import entry_points_read_once  # noqa: F401
 from tests.unit.engine.clock import settle
 from tests.unit.engine.conftest import agent, chat, pytest_asyncio_loop_factories, rig
 from tests.unit.engine.scripted import AgentPort, ChatPort, Listening, Releasing

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 import pytest
 
 from tests.e2e.harness import WEBHOOK
-from tests.entry_points import entry_points_read_once  # noqa: F401
 from tests.fakes.redis.acl import MANUAL, add_user
 from turnkeeper import Config
 from turnkeeper.app import store_for

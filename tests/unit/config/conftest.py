@@ -1,1 +1,0 @@
-from tests.entry_points import entry_points_read_once  # noqa: F401
