@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
 from turnkeeper import Cited, Command, Deleted, Edited, Inbound, PlatformError, RemoteFile
-from turnkeeper_adapters.chat.mattermost.api import Api, is_id, time_of
+from turnkeeper_adapters.chat.mattermost.api import Api, Refused, is_id, time_of
 from turnkeeper_adapters.kit import Json, child, children, field, moment, number, string
 
 Item: TypeAlias = Inbound | Edited | Deleted
@@ -55,9 +55,10 @@ class Reader:
                 message = await self._message(post, is_new)
                 if is_new:
                     items.append(message)
-                    self.latest.append(start)
                 if edited:  # Even a new one may have been stored in its earlier words.
                     items.append(Edited(id=str(edited), message=message, at=moment(edited, 1000)))
+        # Only now, since a failure above means that none of them is stored.
+        self.latest.extend(item.id[:10] for item in items if isinstance(item, Inbound))
         return items
 
     async def thread_before(self, root_id: str, post_id: str, limit: int) -> list[Cited]:
@@ -104,7 +105,11 @@ class Reader:
         called = self._is_called.get(root_id := string(post, "root_id"))
         if not is_id(root_id) or called or (called is False and not addressed):
             return ()
-        if not (root := child(post, "root") or await self._glance("GET", f"/posts/{root_id}")):
+        root = child(post, "root")
+        # Without a mention, it decides whether this is for the bot. So a passing failure is raised.
+        with suppress(PlatformError if addressed else Refused):
+            root = root or await self._glance("GET", f"/posts/{root_id}")
+        if not root:
             return ()
         self._is_called[root_id] = addressed or string(root, "user_id") == self.bot
         if not self._is_called[root_id]:
@@ -132,14 +137,12 @@ class Reader:
         if len(self._people) + len(self._is_called) > _MOST_KNOWN:
             self._people, self._is_called = {}, {}
         if new := {string(post, "user_id") for post in posts} - self._people.keys():
-            people = await self._glance("POST", "/users/ids", json=sorted(new))
-            self._people |= {string(person, "id"): person for person in people or ()}
+            with suppress(PlatformError):  # A message can do without its sender's name.
+                people = await self._glance("POST", "/users/ids", json=sorted(new))
+                self._people |= {string(person, "id"): person for person in people}
 
     async def _glance(self, method: str, path: str, **options: Any) -> Any:
-        """For what a message can do without."""
-        with suppress(PlatformError):
-            return await self._api.call(method, path, deadline=_GLANCE_DEADLINE, **options)
-        return None
+        return await self._api.call(method, path, deadline=_GLANCE_DEADLINE, **options)
 
 
 def _name_of(person: Json) -> str:

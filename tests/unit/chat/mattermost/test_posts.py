@@ -1,8 +1,10 @@
 """What a post becomes."""
 
+import asyncio
+
 import pytest
 
-from turnkeeper import RemoteFile, Route
+from turnkeeper import RemoteFile, Route, Unconfirmed
 
 PDF = ("a b.pdf", "application/pdf", b"%PDF")
 
@@ -90,6 +92,20 @@ async def test_a_reply_to_the_bots_own_post_addresses_it(world, stored):
     [reply] = await stored(lambda: world.say(channel, "why?", root=root))
     assert reply.addressed
     assert [(quote.text, quote.by_bot) for quote in reply.context] == [("the report", True)]
+
+
+async def test_a_reply_waits_while_there_is_no_telling_whose_thread_it_is(
+    fake, world, host, adapter, catch_up
+):
+    root = world.say(channel := world.channel(), "the report", author=world.bot)
+    fake.answer("post", b"Bad Gateway", 502)
+    listener = asyncio.create_task(adapter.listen())
+    await fake.until(lambda: fake.sockets.pings >= 2)
+    world.say(channel, "why?", root=root)
+    with pytest.raises(Unconfirmed):
+        await asyncio.wait_for(listener, 30)
+    assert await catch_up() == ["why?"]
+    assert host.messages[0].addressed
 
 
 @pytest.mark.parametrize(("limit", "expected"), [(2, ["root", "3", "4"]), (50, ["root", *"01234"])])
