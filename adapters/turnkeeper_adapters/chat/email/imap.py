@@ -49,7 +49,7 @@ class Imap:
         wanted = [f"BODY.PEEK[]<{offset}.{PIECE}>", "RFC822.SIZE", "INTERNALDATE"]
         found = (await self.call(self.client.fetch, [uid], wanted)).get(uid, {})
         if not (bodies := [value for key, value in found.items() if key.startswith(b"BODY[]")]):
-            raise TryLater("the IMAP server lists it, but did not give it")
+            raise TryLater("the IMAP server lists a mail, but does not give it")
         stored, size = found.get(b"INTERNALDATE"), found.get(b"RFC822.SIZE") or 0
         return bodies[0] or b"", size, moment(stored and stored.timestamp()) or time()
 
