@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from turnkeeper.config import Config, ConfigError
-from turnkeeper.core.arrivals import Bounced, Deleted, Edited, Inbound, Unreadable
+from turnkeeper.core.arrivals import Arrival, Bounced, Deleted, Edited, Inbound, Unreadable
 from turnkeeper.core.events import Evidence
 from turnkeeper.core.policy import Pace, Traits
 from turnkeeper.core.record.files import File, RemoteFile
@@ -129,7 +129,7 @@ __all__ = [  # noqa: RUF022 - grouped by who needs them
     # To write a chat adapter: docs/writing-an-adapter.md
     "ChatAdapter", "AdapterSettings", "ChatHost", "Traits",
     "Listens", "Serves", "Downloads", "ShowsTyping", "Edits", "LooksUp",
-    "ClearsTyping", "Drafts", "Reacts", "ReadsThreads", "Pace",
+    "ClearsTyping", "Drafts", "Reacts", "ReadsThreads", "Pace", "Arrival",
     "Inbound", "Cited", "Edited", "Deleted", "Unreadable", "Bounced", "RemoteFile", "Command",
     "Receipt", "Status", "Refusal", "Settled", "Outcome", "Outgoing", "Route", "Button",
     "PlatformError", "TryLater", "Unconfirmed", "Rejected", "ChatClosed", "StoreUnavailable",

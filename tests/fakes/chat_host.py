@@ -34,6 +34,8 @@ class FakeChatHost:
         """Whom `allows` says yes to."""
         self.warnings = []
         """(event, fields) for each `warn`."""
+        self.fixes = []
+        """What health would advise, for each `report`."""
         self.failure = None
         """Set it to an exception, and every write raises that."""
         self._keys = set()
@@ -87,7 +89,8 @@ class FakeChatHost:
         self._changes.announce()
 
     def report(self, reason, fix):
-        self.warn(reason, fix=fix)
+        self.fixes.append(fix)
+        self._changes.announce()
 
     def beat(self):
         self.beats += 1

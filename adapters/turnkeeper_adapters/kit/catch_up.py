@@ -9,9 +9,9 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
 from time import monotonic
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-from turnkeeper import ChatHost, PlatformError, Rejected, TryLater
+from turnkeeper import Arrival, ChatHost, PlatformError, Rejected, TryLater
 
 _Stream = TypeVar("_Stream")
 _T = TypeVar("_T")
@@ -21,8 +21,8 @@ _QUIET_FOR = 3.0
 
 
 class Page(NamedTuple, Generic[_Stream]):
-    items: Sequence[Any] = ()
-    """Whatever `ChatHost.accept` takes, oldest first."""
+    items: Sequence[Arrival] = ()
+    """Oldest first."""
     cursor: str | None = None
     """Where the page ends. With None, the cursor stays."""
     more: bool = False

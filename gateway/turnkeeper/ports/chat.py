@@ -13,7 +13,7 @@ from aiohttp import ClientSession, web
 from msgspec import Struct
 from pydantic import Field
 
-from turnkeeper.core.arrivals import Bounced, Deleted, Edited, Inbound, Unreadable
+from turnkeeper.core.arrivals import Arrival, Inbound
 from turnkeeper.core.policy import Traits
 from turnkeeper.core.record.files import File
 from turnkeeper.core.record.ids import Route
@@ -162,7 +162,7 @@ class ChatHost(Protocol):
 
     async def accept(
         self,
-        items: Sequence[Inbound | Edited | Deleted | Unreadable | Bounced],
+        items: Sequence[Arrival],
         *,
         cursor: Mapping[str, str] | None = None,
     ) -> Sequence[Receipt]:

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from time import time
-from typing import TypeAlias
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnkeeper import ChatHost, Deleted, Edited, Inbound, Unreadable
+from turnkeeper import Arrival, ChatHost
 from turnkeeper_adapters.chat.discord.api import position_at
-
-Item: TypeAlias = Inbound | Edited | Deleted | Unreadable
 
 
 class Session(Struct, frozen=True):
@@ -104,7 +101,7 @@ class Cursors:
             self._unwritten.pop(key, None)
             await self._host.remember(key, None)
 
-    async def store(self, items: Sequence[Item]) -> None:
+    async def store(self, items: Sequence[Arrival]) -> None:
         values, self._unwritten = self._unwritten, {}
         await self._host.accept(items, cursor=values)
         self._host.beat()

@@ -6,11 +6,20 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from turnkeeper import ChatHost, Deleted, Edited, Inbound, PlatformError, Rejected, Unreadable
+from turnkeeper import (
+    Arrival,
+    ChatHost,
+    Deleted,
+    Edited,
+    Inbound,
+    PlatformError,
+    Rejected,
+    Unreadable,
+)
 from turnkeeper_adapters.chat.discord import inbound
 from turnkeeper_adapters.chat.discord.api import Api, is_snowflake, position, snowflake
 from turnkeeper_adapters.chat.discord.connection import PULSE, Connection, Event
-from turnkeeper_adapters.chat.discord.cursors import Channel, Cursors, Item, Session
+from turnkeeper_adapters.chat.discord.cursors import Channel, Cursors, Session
 from turnkeeper_adapters.chat.discord.history import History
 from turnkeeper_adapters.chat.discord.quotes import time_of
 from turnkeeper_adapters.chat.discord.reading import Reader
@@ -59,7 +68,7 @@ class Events:
         if any(isinstance(item, Inbound) and item.is_press for item in items):
             await self._answer_press(event.data)
 
-    async def _apply(self, event: Event) -> Sequence[Item]:
+    async def _apply(self, event: Event) -> Sequence[Arrival]:
         data, cursors = event.data, self._cursors
         match event.kind:
             case "READY":
@@ -89,7 +98,7 @@ class Events:
             if snowflake(role) and snowflake(child(role, "tags"), "bot_id") == self._cursors.bot:
                 self._cursors.add_role(snowflake(role))
 
-    async def _on_message(self, event: Event) -> Sequence[Item]:
+    async def _on_message(self, event: Event) -> Sequence[Arrival]:
         cursors, message = self._cursors, event.data
         if not (channel := await self._channel(message)):
             reason = "a malformed message, or one in a channel that is gone"

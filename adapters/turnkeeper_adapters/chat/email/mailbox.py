@@ -10,7 +10,7 @@ from time import time
 import msgspec
 from msgspec import Struct
 
-from turnkeeper import Bounced, ChatHost, Inbound, TryLater, Unreadable
+from turnkeeper import Arrival, ChatHost, TryLater
 from turnkeeper_adapters.chat.email import reading
 from turnkeeper_adapters.chat.email.headers import Head
 from turnkeeper_adapters.chat.email.imap import PIECE, Imap
@@ -101,7 +101,7 @@ class Mailbox(CatchUp[str]):
             fix = "if this lasts, repair that mail or move it out of the folder"
             raise TryLater(f"cannot fetch mail {uid} (its UID): {error.reason}; {fix}") from None
 
-    async def _take(self, place: Place, uid: int) -> list[Inbound | Unreadable | Bounced]:
+    async def _take(self, place: Place, uid: int) -> list[Arrival]:
         start, size, stored_at = await self._piece(uid)
         head = await asyncio.to_thread(Head, start, stored_at)
         own, checker = self._settings.address, self._settings.verified_by

@@ -36,17 +36,14 @@ async def bounce(host: ChatHost, head: Head, start: bytes) -> Bounced | None:
     return None
 
 
-async def refusal(
-    host: ChatHost, settings: EmailSettings, head: Head, reason: str
-) -> Unreadable | Bounced:
+async def refusal(host: ChatHost, settings: EmailSettings, head: Head, reason: str) -> Unreadable:
     """Under an id of its own, so that a forgery cannot use up a real mail's."""
     host.warn("mail refused", sender=head.sender, id=head.digest, reason=reason)
-    which = {"id": head.digest, "chat": head.sender, "scope": "refused"}
     # A forger can fail the server's check, but cannot keep it from being made.
     if reason.startswith(UNCHECKED) and (settings.pairing or await host.allows(head.sender)):
         fix = "Set verified_by as turnkeeper doctor says, and have that server check all mail."
-        return Bounced(**which, receipt="", reason=f"a mail was refused: {reason}", fix=fix)
-    return Unreadable(**which, reason=reason)
+        host.report(f"a mail was refused: {reason}", fix)
+    return Unreadable(id=head.digest, chat=head.sender, scope="refused", reason=reason)
 
 
 async def message(

@@ -2,9 +2,18 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeAlias
 
-from turnkeeper import ChatHost, Cited, Deleted, Edited, Inbound, Rejected, Unconfirmed, Unreadable
+from turnkeeper import (
+    Arrival,
+    ChatHost,
+    Cited,
+    Deleted,
+    Edited,
+    Inbound,
+    Rejected,
+    Unconfirmed,
+    Unreadable,
+)
 from turnkeeper_adapters.chat.matrix.api import ClientApi, is_event_id
 from turnkeeper_adapters.chat.matrix.content import (
     Identity,
@@ -23,8 +32,6 @@ from turnkeeper_adapters.chat.matrix.events import (
 )
 from turnkeeper_adapters.kit import Json, child, string
 
-Item: TypeAlias = Inbound | Edited | Deleted | Unreadable
-
 _ENCRYPTED = "encrypted"
 """The same id for all of a room's encrypted messages, so that only the first earns a notice."""
 
@@ -40,7 +47,7 @@ class Room:
     members: dict[str, str] | None = None
     """Each one's display name, once they have been asked for."""
 
-    async def translate(self, event: Json) -> list[Item]:
+    async def translate(self, event: Json) -> list[Arrival]:
         """A field of the wrong type counts as missing. Only a call to the homeserver can fail."""
         event_id, sender = string(event, "event_id"), string(event, "sender")
         kind = string(event, "type")
@@ -64,14 +71,14 @@ class Room:
             return [await self._message(event, content)]
         return [self._unreadable(event_id, "a deleted message, or an event that is no message")]
 
-    def _deletion(self, event: Json) -> Item:
+    def _deletion(self, event: Json) -> Arrival:
         """The homeserver has checked the right to it. Room version 11 moved the field."""
         target = string(event, "redacts") or string(child(event, "content"), "redacts")
         if not is_event_id(target):
             return self._unreadable(string(event, "event_id"), "a malformed event")
         return Deleted(id=target, chat=self.id, scope=self.me)
 
-    async def _edit(self, edit: Json) -> Item:
+    async def _edit(self, edit: Json) -> Arrival:
         """Only the original says who wrote it, when, and in which thread."""
         edit_id, target = string(edit, "event_id"), related(edit, "m.replace")
         original = await self._event(target) if is_event_id(target) else {}
@@ -109,7 +116,7 @@ class Room:
             sent_at=time_of(event),
         )
 
-    async def _encryption_notice(self, sender: str) -> list[Item]:
+    async def _encryption_notice(self, sender: str) -> list[Arrival]:
         in_group = len(await self._joined_members()) > 2
         # A stranger's refusal would use the id up, and then nobody would be told.
         if not await self.host.allows(sender, self.id if in_group else None):

@@ -15,15 +15,14 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from turnkeeper import (
+    Arrival,
     ChatClosed,
     ChatHost,
-    Deleted,
     Edited,
     Inbound,
     PlatformError,
     Refusal,
     TryLater,
-    Unreadable,
 )
 from turnkeeper_adapters.chat.slack import details, events, quotes
 from turnkeeper_adapters.chat.slack.api import Bot, WebApi
@@ -32,8 +31,6 @@ from turnkeeper_adapters.chat.slack.errors import BadToken, NotGranted, Refused
 from turnkeeper_adapters.chat.slack.patience import LEAST_OF_USE, Patience
 from turnkeeper_adapters.chat.slack.stamps import time_of, timestamp
 from turnkeeper_adapters.kit import CatchUp, Json, Page, child, children, number, string
-
-_Item = Inbound | Edited | Deleted | Unreadable
 
 _MOST_PAGES = 5
 _HOLD_LIVE = 1.5
@@ -197,8 +194,8 @@ class Receiver(CatchUp[Stream]):
         threads = [(Stream(stream.channel, ts), ts) for ts in parents if not stream.thread]
         return Page(items, timestamp(messages[-1]), threads=threads)
 
-    async def _missed(self, messages: Sequence[Json], channel: str, bot: Bot) -> Sequence[_Item]:
-        items: list[_Item | None] = []
+    async def _missed(self, messages: Sequence[Json], channel: str, bot: Bot) -> Sequence[Arrival]:
+        items: list[Arrival | None] = []
         for message in messages:
             item = events.translate(message, channel, bot, {})
             if isinstance(item, Inbound):
@@ -244,7 +241,7 @@ class Receiver(CatchUp[Stream]):
                 self._limited_until = monotonic() + wait
                 await asyncio.sleep(wait)
 
-    async def _store(self, items: Sequence[_Item]) -> bool:
+    async def _store(self, items: Sequence[Arrival]) -> bool:
         """Store, and follow each thread in which the bot was spoken to. Says if it ever was."""
         if not items:
             return False

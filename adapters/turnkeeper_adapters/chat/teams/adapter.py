@@ -3,11 +3,9 @@
 import asyncio
 
 from aiohttp import web
-from msgspec.structs import asdict
 
 from turnkeeper import (
     BadInput,
-    Bounced,
     ChatHost,
     Inbound,
     Outgoing,
@@ -91,12 +89,10 @@ class TeamsAdapter:
         """Any tenant can write, so health hears of it only where the config looks mistaken."""
         reason = f"the tenant {tenant[:36]!r} is neither tenant_id nor in other_tenants"
         self._host.warn("a delivery was refused", reason=reason)
-        item = activities.unreadable(activity, message, reason)
         is_named = {message.user, message.chat} & self._settings.allow
-        is_lost = tenant and (is_named or not await self._connector.latest_address())
-        fix = "If those people are yours, add their tenant to other_tenants."
-        loss = Bounced(**asdict(item), receipt="", fix=fix)
-        await self._host.accept([loss if is_lost else item])
+        if tenant and (is_named or not await self._connector.latest_address()):
+            self._host.report(reason, "If that tenant is yours, add it to other_tenants.")
+        await self._host.accept([activities.unreadable(activity, message, reason)])
 
     async def listen(self) -> None:
         """Messages come to `serve`. This has health name a fault before anyone meets it."""

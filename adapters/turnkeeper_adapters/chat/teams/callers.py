@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import jwt
 
-from turnkeeper import BadInput, Bounced, ChatHost, TryLater
+from turnkeeper import BadInput, ChatHost, TryLater
 from turnkeeper_adapters.chat.teams.connector import AUTHORITY, Connector
 from turnkeeper_adapters.chat.teams.settings import TeamsSettings
 from turnkeeper_adapters.kit import Json, SigningKeys, field, string
@@ -33,19 +33,19 @@ class Callers:
             claims = await self._claims(token)
         except TryLater as error:
             fix = "Let this replica reach openid_url. Ask users to send refused messages again."
-            await self._refuse(f"deliveries cannot be checked: {error.reason}", fix, 503)
+            self._refuse(f"deliveries cannot be checked: {error.reason}", fix, 503)
         except jwt.InvalidAudienceError:
             reason = "Microsoft delivers messages for another app than app_id"
             # Anyone can point their own bot here. That tells nothing once ours has been heard.
             if await self._connector.latest_address():
                 raise BadInput(reason, 403) from None
-            await self._refuse(reason, "Set app_id to the Azure Bot's Microsoft App ID.", 403)
+            self._refuse(reason, "Set app_id to the Azure Bot's Microsoft App ID.", 403)
         except (jwt.ExpiredSignatureError, jwt.ImmatureSignatureError):
             reason = "Microsoft's tokens are not valid at the time of this replica's clock"
             # The signature has passed by now, and the audience is yet to be checked.
             if jwt.decode(token, options={"verify_signature": False})["aud"] != self._app_id:
                 raise BadInput(reason, 403) from None
-            await self._refuse(reason, "Keep the clock right, with NTP.", 403)
+            self._refuse(reason, "Keep the clock right, with NTP.", 403)
         except jwt.PyJWTError as error:
             raise BadInput(f"the token is not valid ({type(error).__name__})", 403) from None
         return string(claims, "serviceurl").rstrip("/")
@@ -64,8 +64,7 @@ class Callers:
             options={"require": ["exp", "aud", "serviceurl"]},
         )
 
-    async def _refuse(self, reason: str, fix: str, status: int) -> NoReturn:
+    def _refuse(self, reason: str, fix: str, status: int) -> NoReturn:
         """Teams will not keep the message, so the health of this very replica must say so."""
-        loss = Bounced(id=f"refused-{status}", chat="", receipt="", reason=reason, fix=fix)
-        await self._host.accept([loss])
+        self._host.report(reason, fix)
         raise BadInput(reason, status)

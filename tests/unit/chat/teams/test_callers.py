@@ -8,7 +8,7 @@ import pytest
 
 from tests.fakes.teams import APP_ID
 from tests.fakes.teams.identity import ISSUER
-from turnkeeper import Bounced, StoreUnavailable, TryLater, Unreadable
+from turnkeeper import StoreUnavailable, TryLater, Unreadable
 from turnkeeper_adapters.kit import webhooks
 
 OTHER = "11111111-2222-3333-4444-555555555555"
@@ -40,14 +40,14 @@ async def test_a_token_that_fails_any_check_stores_nothing(fake, host, ann):
         {"kid": "unknown"},
     ):
         assert await status_with(fake, ann, **claims) == 403, claims
-    assert (host.items, host.state) == ([], {})
+    assert (host.items, host.fixes, host.state) == ([], [], {})
 
 
 @pytest.mark.parametrize(("claim", "sign"), [("exp", -1), ("nbf", 1)])
 async def test_clocks_may_differ_by_five_minutes_or_health_is_told(fake, host, ann, claim, sign):
     assert await status_with(fake, ann, **{claim: time() + sign * 200}) == 200
     assert await status_with(fake, ann, **{claim: time() + sign * 400}) == 403
-    assert "clock" in host.items[1].fix
+    assert "clock" in host.fixes[0]
 
 
 async def test_only_rs256_counts_and_junk_is_refused(fake, host, ann):
@@ -61,7 +61,7 @@ async def test_only_rs256_counts_and_junk_is_refused(fake, host, ann):
         "a",
     ):
         assert await fake.deliver(fake.message(ann, "hello"), token) == 403
-    assert not host.items
+    assert (host.items, host.fixes) == ([], [])
 
 
 async def test_a_stranger_is_refused_before_any_body(fake, host, server):
@@ -77,7 +77,7 @@ async def test_a_stranger_is_refused_before_any_body(fake, host, server):
 @pytest.mark.parametrize("change", [{"channelId": "webchat"}, {"serviceUrl": "http://127.0.0.1:1"}])
 async def test_the_body_must_agree_with_the_token(fake, host, ann, change):
     assert await fake.deliver(fake.message(ann, "hello") | change) == 403
-    assert (host.items, host.state) == ([], {})
+    assert (host.items, host.fixes, host.state) == ([], [], {})
 
 
 async def test_nothing_is_acknowledged_before_it_is_stored(fake, host, ann):
@@ -115,9 +115,8 @@ async def test_old_keys_serve_while_microsoft_is_away(fake, host, ann, later):
 async def test_without_keys_a_delivery_gets_503_and_health_is_told(fake, host, ann, later):
     fault = fake.answer("keys", b"<html>", times=None)
     assert await status_with(fake, ann) == 503
-    [loss] = host.items
-    assert isinstance(loss, Bounced)
-    assert "openid_url" in loss.fix
+    assert not host.items
+    assert "openid_url" in host.fixes[0]
     fault.release()
     later(2)
     assert await status_with(fake, ann) == 200
@@ -125,12 +124,12 @@ async def test_without_keys_a_delivery_gets_503_and_health_is_told(fake, host, a
 
 async def test_another_apps_delivery_alarms_only_until_ours_has_come(fake, host, ann):
     assert await status_with(fake, ann, aud=OTHER, key="second", kid="first") == 403
-    assert not host.items
+    assert not host.fixes
     assert await status_with(fake, ann, aud=OTHER) == 403
-    assert "app_id" in host.items[0].fix
     assert await status_with(fake, ann) == 200
-    host.failure = AssertionError("nothing more is to be reported")
     assert await status_with(fake, ann, aud=OTHER) == 403
+    [fix] = host.fixes
+    assert "app_id" in fix
 
 
 async def test_other_tenants_are_heard_only_if_named(fake, host, server, build):
@@ -150,9 +149,12 @@ async def test_once_ours_is_heard_health_hears_only_of_a_refused_tenant_that_all
     await status_with(fake, ann)
     stranger, partner = fake.open(tenant=OTHER), fake.open("groupChat", tenant=OTHER)
     server.adapter = build(allow=["*", partner.id])
-    for chat in (stranger, partner):
-        await status_with(fake, chat)
-    assert [type(item) for item in host.items[1:]] == [Unreadable, Bounced]
+    await status_with(fake, stranger)
+    assert not host.fixes
+    await status_with(fake, partner)
+    [fix] = host.fixes
+    assert "other_tenants" in fix
+    assert [type(item) for item in host.items[1:]] == [Unreadable, Unreadable]
 
 
 @pytest.mark.parametrize(
