@@ -21,6 +21,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 AGENT = """
 import asyncio, os, signal
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from turnkeeper import Buttons, Choice
 from turnkeeper.store.redis.store import RedisStore
@@ -37,9 +38,10 @@ def burn():
 
 def fused(write):
     async def between_two_points(*args, **options):
-        burn()
-        result = await write(*args, **options)
-        burn()
+        with NamedTemporaryFile(dir=".", prefix=f"writing-{os.getpid()}-"):
+            burn()
+            result = await write(*args, **options)
+            burn()
         return result
     return between_two_points
 
@@ -142,7 +144,8 @@ async def test_there_is_one_outcome_wherever_the_kill_comes(act, writes, either_
     async def is_idle():
         with suppress(aiohttp.ClientError):
             await gateway.idle()
-            return True
+            # The store shows the last write before the point after it is reached.
+            return not any(tmp_path.glob(f"writing-{gateway.process.pid}-*"))
 
     async with EventsApiDriver() as driver:
         gateway = GatewayProcess(tmp_path, settings)
