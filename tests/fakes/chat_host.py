@@ -131,3 +131,14 @@ class AdapterServer(FakePlatform):
 async def host():
     async with FakeChatHost() as host:
         yield host
+
+
+@pytest.fixture
+def heard(host):
+    """Waits for a message with this text, and returns the texts of all that are stored."""
+
+    async def heard(text):
+        await host.until(lambda: any(message.text == text for message in host.messages))
+        return [message.text for message in host.messages]
+
+    return heard

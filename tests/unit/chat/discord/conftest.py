@@ -7,7 +7,7 @@ from tests.fakes import chat_host
 from tests.fakes.discord import FakeDiscord
 from turnkeeper_adapters.chat.discord import DiscordAdapter, api, events
 
-host = chat_host.host
+host, heard = chat_host.host, chat_host.heard
 
 
 @pytest.fixture(autouse=True)
@@ -59,17 +59,6 @@ def listening(boot, fake, host):
         await fake.until(lambda: not fake.gateway.links)
 
     return listening
-
-
-@pytest.fixture
-def heard(host):
-    """Waits for a message with this text, and returns the texts of all that are stored."""
-
-    async def heard(text):
-        await host.until(lambda: any(message.text == text for message in host.messages))
-        return [message.text for message in host.messages]
-
-    return heard
 
 
 @pytest.fixture

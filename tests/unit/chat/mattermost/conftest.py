@@ -7,7 +7,7 @@ from tests.fakes import chat_host
 from tests.fakes.mattermost import FakeMattermost
 from turnkeeper_adapters.chat.mattermost import MattermostAdapter, posts
 
-host = chat_host.host
+host, heard = chat_host.host, chat_host.heard
 
 
 @pytest.fixture(autouse=True)
@@ -80,17 +80,6 @@ def catch_up(host, listening):
             return [message.text for message in host.messages]
 
     return catch_up
-
-
-@pytest.fixture
-def heard(host):
-    """Waits for a message with this text, and returns the texts of all that are stored."""
-
-    async def heard(text):
-        await host.until(lambda: any(message.text == text for message in host.messages))
-        return [message.text for message in host.messages]
-
-    return heard
 
 
 @pytest.fixture
