@@ -198,7 +198,7 @@ def _allow(adapters: dict[str, Any], ids: list[str]) -> None:
 
 
 def ids_for(platform: str, ids: list[str]) -> list[str]:
-    """Of ids that are meant for several platforms: email takes only addresses, and Teams none."""
+    """Of ids that are meant for several platforms: email gets the addresses, and Teams the rest."""
     addresses = [each for each in ids if "@" in each and ":" not in each]
     if platform == "email":
         return [each for each in ids if each in addresses or each.strip() == "*"]
