@@ -1,6 +1,7 @@
 """What chat adapters are built from. docs/writing-an-adapter.md explains each name."""
 
 from turnkeeper_adapters.kit.catch_up import CatchUp, Page, Sweep
+from turnkeeper_adapters.kit.commands import starts_with_command
 from turnkeeper_adapters.kit.fields import (
     Json,
     child,
@@ -69,6 +70,7 @@ __all__ = [
     "poll_deadline",
     "read_signed",
     "same_secret",
+    "starts_with_command",
     "stay_connected",
     "string",
     "too_large",

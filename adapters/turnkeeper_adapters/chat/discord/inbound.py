@@ -2,14 +2,22 @@
 
 import re
 
-from turnkeeper import Command, Inbound, Unreadable, well_formed
+from turnkeeper import Inbound, Unreadable, well_formed
 from turnkeeper_adapters.chat.discord import quotes
 from turnkeeper_adapters.chat.discord.api import made_at, snowflake
 from turnkeeper_adapters.chat.discord.content import name_of, text_of
 from turnkeeper_adapters.chat.discord.cursors import Channel, Cursors
 from turnkeeper_adapters.chat.discord.files import remote_files
 from turnkeeper_adapters.chat.discord.names import Names
-from turnkeeper_adapters.kit import Json, child, children, field, number, string
+from turnkeeper_adapters.kit import (
+    Json,
+    child,
+    children,
+    field,
+    number,
+    starts_with_command,
+    string,
+)
 
 THREADS = (10, 11, 12)
 HAS_MESSAGES = (0, 2, 5, 13, *THREADS)
@@ -20,7 +28,6 @@ SAID = (0, 19, 20, 23)
 _TYPED_COMMAND = 1  # The others are entries in the menu of a user or a message.
 _SUBCOMMANDS, _MENTION_OPTIONS, _FILE_OPTION = (1, 2), (6, 7, 8, 9), 11
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?(\d+)>[\s,:]*")
-_COMMAND = re.compile(rf"/({'|'.join(Command)})(\s|$)", re.IGNORECASE)
 
 
 def describe_channel(data: object) -> Channel:
@@ -58,7 +65,7 @@ def from_message(
         text=text_of({**message, "content": words}, names, with_embeds=not written),
         attachments=remote_files(message, message),
         in_group=channel.in_group,
-        addressed=not channel.in_group or bool(is_for_us or _COMMAND.match(words)),
+        addressed=not channel.in_group or bool(is_for_us or starts_with_command(words)),
         context=tuple(context),
         sent_at=made_at(message),
     )

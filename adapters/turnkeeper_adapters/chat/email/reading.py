@@ -6,14 +6,13 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
-from turnkeeper import Bounced, ChatHost, Cited, Command, Inbound, Unreadable, is_blank
+from turnkeeper import Bounced, ChatHost, Cited, Inbound, Unreadable, is_blank
 from turnkeeper_adapters.chat.email import content, quotes, threads
 from turnkeeper_adapters.chat.email.headers import ADDRESS, UNCHECKED, Head
 from turnkeeper_adapters.chat.email.settings import EmailSettings
-from turnkeeper_adapters.kit import moment
+from turnkeeper_adapters.kit import moment, starts_with_command
 
 _LONGEST_SPLIT = 1_000_000  # A search keeps other threads waiting.
-_COMMAND = re.compile(rf"(?i)/({'|'.join(Command)})(?!\S)")
 # A bare word must be a paragraph of its own, lest a condition on the next line be overlooked.
 _VERDICT = re.compile(
     r"(?i)/(approve|deny|retry)(?: ([0-9a-f]{6}))?[.! ]*(?:\n|\Z)"
@@ -86,7 +85,7 @@ def _filled(mail: Inbound, head: Head, data: bytes, heading: str) -> Inbound:
         # Its subject, too, is somebody else's words.
         origin, heading = f"{origin[:100]}, as {head.subject}", ""
         context = [Cited(kind="forward", text=quoted, author=origin)]
-    if not _COMMAND.match(text):
+    if not starts_with_command(text):
         text = "\n\n".join(each for each in (heading, text) if not is_blank(each))
     context = [*context[: bool(quoted)], *found.forwards]
     return replace(mail, text=text, attachments=tuple(found.files), context=tuple(context))

@@ -5,9 +5,9 @@ from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from turnkeeper import Command, RemoteFile
+from turnkeeper import RemoteFile
 from turnkeeper_adapters.chat.matrix.links import with_links
-from turnkeeper_adapters.kit import Json, child, field, number, string
+from turnkeeper_adapters.kit import Json, child, field, number, starts_with_command, string
 
 AUTOMATED = "org.matrix.msc1767.automated"
 """How a bot marks a message that should still notify people, as an m.notice does not (MSC3955)."""
@@ -16,7 +16,6 @@ _NOT_WRITTEN = ("", "m.key.verification.request", "m.server_notice")
 _FILES = ("m.file", "m.image", "m.audio", "m.video")
 _VOICE = ("m.voice", "org.matrix.msc3245.voice")
 _FALLBACK = re.compile(r"> (?:\* )?<@[^>\s]{1,255}> ?")
-_COMMAND = re.compile(rf"[/!]({'|'.join(Command)})(?=\s|$)", re.IGNORECASE)
 
 
 class Identity(NamedTuple):
@@ -79,7 +78,7 @@ def for_bot(content: Json, text: str, bot: Identity) -> tuple[str, bool]:
     if match := _leading_mention(bot, mentioned).match(text):
         text, mentioned = text[match.end() :], True
     # Clients keep "/word" for commands of their own, so "!word" stands in for it.
-    if _COMMAND.match(text):
+    if starts_with_command(text, "/!"):
         return f"/{text[1:]}", True
     return text, mentioned
 

@@ -6,13 +6,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
-from turnkeeper import Cited, Command, Deleted, Edited, Inbound, PlatformError, RemoteFile
+from turnkeeper import Cited, Deleted, Edited, Inbound, PlatformError, RemoteFile
 from turnkeeper_adapters.chat.mattermost.api import Api, Refused, is_id, time_of
-from turnkeeper_adapters.kit import Json, child, children, field, moment, number, string
+from turnkeeper_adapters.kit import (
+    Json,
+    child,
+    children,
+    field,
+    moment,
+    number,
+    starts_with_command,
+    string,
+)
 
 Item: TypeAlias = Inbound | Edited | Deleted
 
-_COMMAND = re.compile(rf"[/!]({'|'.join(Command)})(?=\s|$)", re.IGNORECASE)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _GLANCE_DEADLINE = 2.0
 _MOST_KNOWN = 5000
@@ -76,7 +84,8 @@ class Reader:
         addressed = is_direct or bool(self._mention.search(_CODE.sub(" ", text)))
         if mention := self._mention.match(text):
             text = text[mention.end() :]
-        if _COMMAND.match(text):  # Clients keep "/word" for themselves, so "!word" stands in.
+        # Clients keep "/word" for themselves, so "!word" stands in.
+        if starts_with_command(text, "/!"):
             text, addressed = f"/{text[1:]}", True
         # A webhook posts under the id of whoever made it.
         props = child(post, "props")

@@ -7,16 +7,15 @@ from datetime import datetime
 from hashlib import blake2b
 from mimetypes import guess_type
 
-from turnkeeper import Cited, Command, Deleted, Edited, Inbound, RemoteFile, Unreadable
+from turnkeeper import Cited, Deleted, Edited, Inbound, RemoteFile, Unreadable
 from turnkeeper_adapters.chat.teams.connector import IN_THREAD
-from turnkeeper_adapters.kit import Json, child, children, moment, string
+from turnkeeper_adapters.kit import Json, child, children, moment, starts_with_command, string
 
 PRESSED = "turnkeeper"
 """The key of a button's command in its data."""
 
 _TAG = re.compile(r'<at>[^<]*</at>|<quoted messageId="[^"<]*"/>')
 _LEADING_SPACE = re.compile(r"\A(?:\s|&nbsp;)+")
-_COMMAND = re.compile(rf"/({'|'.join(Command)})(\s|\Z)", re.IGNORECASE)
 _PICTURE = re.compile(r"[^?#]+/v3/attachments/[\w-]+/views/original")
 _PICTURE_KIND = re.compile(r'itemscope="(png|jpeg|gif|webp)"')
 _FILE = "application/vnd.microsoft.teams.file.download.info"
@@ -42,7 +41,9 @@ def message_in(activity: Json, app_id: str, service: str) -> Inbound:
     is_mentioned, text = _words(string(activity, "text"), entities, bot)
     command = string(child(activity, "value"), PRESSED)
     in_group = string(conversation, "conversationType") != "personal"
-    is_for_us = is_mentioned or command or _COMMAND.match(text) or any(it.by_bot for it in quotes)
+    is_for_us = (
+        is_mentioned or command or starts_with_command(text) or any(it.by_bot for it in quotes)
+    )
     return Inbound(
         id=message_id,
         chat=chat,
