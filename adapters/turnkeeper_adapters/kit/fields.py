@@ -3,6 +3,8 @@
 import codecs
 import json
 import re
+from contextlib import suppress
+from datetime import datetime
 from time import time
 from typing import Any, TypeVar
 
@@ -81,6 +83,13 @@ def moment(count: float | None, per_second: int = 1) -> float | None:
     """A platform's time as `Inbound.sent_at` takes it. None if before 2001, or over a day ahead."""
     earliest, latest = _EARLIEST_TIME * per_second, (time() + _FURTHEST_AHEAD) * per_second
     return count / per_second if count is not None and earliest <= count <= latest else None
+
+
+def iso_moment(text: str) -> float | None:
+    """Like `moment`, from ISO 8601. None for any other text."""
+    with suppress(ValueError, OverflowError, OSError):
+        return moment(datetime.fromisoformat(text).timestamp())
+    return None
 
 
 def utf16_length(text: str) -> int:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from turnkeeper_adapters.kit import lenient_json
+from turnkeeper_adapters.kit import iso_moment, lenient_json
 
 DEEP = "[nested too deeply]"
 
@@ -23,3 +23,18 @@ DEEP = "[nested too deeply]"
 )
 def test_what_a_parser_would_refuse_is_cut_out(body, value):
     assert lenient_json(body, 3) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [
+        ("2023-11-14T22:13:20.5Z", 1_700_000_000.5),
+        ("2023-11-14T23:13:20+01:00", 1_700_000_000),
+        ("0001-01-01T00:00:00", None),
+        ("9999-01-01T00:00:00Z", None),
+        ("yesterday", None),
+        ("", None),
+    ],
+)
+def test_a_written_time_counts_only_if_it_is_one_and_is_likely(text, time):
+    assert iso_moment(text) == time

@@ -21,9 +21,8 @@ from turnkeeper_adapters.chat.discord.api import Api, is_snowflake, position, sn
 from turnkeeper_adapters.chat.discord.connection import PULSE, Connection, Event
 from turnkeeper_adapters.chat.discord.cursors import Channel, Cursors, Session
 from turnkeeper_adapters.chat.discord.history import History
-from turnkeeper_adapters.chat.discord.quotes import time_of
 from turnkeeper_adapters.chat.discord.reading import Reader
-from turnkeeper_adapters.kit import Json, child, children, field, number, string
+from turnkeeper_adapters.kit import Json, child, children, field, iso_moment, number, string
 
 _HOUSEKEEPING = ("RESUMED", "GUILD_", "CHANNEL_", "THREAD_", "STAGE_", "VOICE_")
 _COMMAND, _PRESS = 2, 3
@@ -113,7 +112,7 @@ class Events:
 
     async def _on_update(self, message: Json) -> list[Edited]:
         """A link preview or a pin leaves the time of the last edit alone, so it is no new one."""
-        at = time_of(message, "edited_timestamp")
+        at = iso_moment(string(message, "edited_timestamp"))
         is_whole = "content" in message and not child(message, "author").get("bot")
         if not (at and is_whole and (channel := await self._channel(message))):
             return []

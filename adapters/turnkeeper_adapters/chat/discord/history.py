@@ -8,9 +8,8 @@ from turnkeeper import ChatHost, PlatformError, Rejected, TryLater
 from turnkeeper_adapters.chat.discord.api import PAGE, Api, Gone, position, position_at, snowflake
 from turnkeeper_adapters.chat.discord.cursors import Cursors
 from turnkeeper_adapters.chat.discord.inbound import HAS_MESSAGES, describe_channel
-from turnkeeper_adapters.chat.discord.quotes import time_of
 from turnkeeper_adapters.chat.discord.reading import Reader
-from turnkeeper_adapters.kit import CatchUp, Json, Page, children, number
+from turnkeeper_adapters.kit import CatchUp, Json, Page, children, iso_moment, number, string
 
 _PACE = 0.1  # Leaves most of the 50 requests a second to answers.
 _PAUSE_AFTER_FAILURE = 5.0
@@ -36,7 +35,8 @@ class History(CatchUp[str]):
 
     def survey(self, guild: Json) -> None:
         """A server names each channel's last message, which shows gaps even in ones new to us."""
-        floor = max(self._cursors.first_start, position_at(time_of(guild, "joined_at") or 0))
+        joined = iso_moment(string(guild, "joined_at")) or 0
+        floor = max(self._cursors.first_start, position_at(joined))
         for data in children(guild, "channels") + children(guild, "threads"):
             if not snowflake(data) or number(data, "type") not in HAS_MESSAGES:
                 continue

@@ -1,7 +1,5 @@
 """Somebody else's message, as the one that is replied to, forwarded, or earlier in a thread."""
 
-from contextlib import suppress
-from datetime import datetime
 from typing import Literal
 
 from turnkeeper import Cited
@@ -9,15 +7,9 @@ from turnkeeper_adapters.chat.discord import content
 from turnkeeper_adapters.chat.discord.api import made_at, snowflake
 from turnkeeper_adapters.chat.discord.files import remote_files
 from turnkeeper_adapters.chat.discord.names import Names
-from turnkeeper_adapters.kit import Json, child, moment, number, string
+from turnkeeper_adapters.kit import Json, child, iso_moment, number, string
 
 _THREAD_STARTER = 21
-
-
-def time_of(message: Json, key: str) -> float | None:
-    with suppress(ValueError, OverflowError, OSError):
-        return moment(datetime.fromisoformat(string(message, key)).timestamp())
-    return None
 
 
 def shown_as(message: Json) -> Json:
@@ -54,7 +46,7 @@ def forwards(message: Json, names: Names) -> list[Cited]:
             kind="forward",
             text=content.text_of(snapshot, names),
             author=f"#{origin}" if origin else "",
-            sent_at=time_of(snapshot, "timestamp"),
+            sent_at=iso_moment(string(snapshot, "timestamp")),
             files=remote_files(message, snapshot),
         )
         for snapshot in content.snapshots(message)

@@ -3,13 +3,20 @@
 import json
 import re
 from collections.abc import Iterator
-from datetime import datetime
 from hashlib import blake2b
 from mimetypes import guess_type
 
 from turnkeeper import Cited, Deleted, Edited, Inbound, RemoteFile, Unreadable
 from turnkeeper_adapters.chat.teams.connector import IN_THREAD
-from turnkeeper_adapters.kit import Json, child, children, moment, starts_with_command, string
+from turnkeeper_adapters.kit import (
+    Json,
+    child,
+    children,
+    iso_moment,
+    moment,
+    starts_with_command,
+    string,
+)
 
 PRESSED = "turnkeeper"
 """The key of a button's command in its data."""
@@ -86,10 +93,7 @@ def _digest(activity: Json) -> str:
 
 
 def _time(activity: Json) -> float | None:
-    try:
-        return moment(datetime.fromisoformat(string(activity, "timestamp")).timestamp())
-    except (ValueError, OverflowError):
-        return None
+    return iso_moment(string(activity, "timestamp"))
 
 
 def _words(text: str, entities: list[Json], bot: str) -> tuple[bool, str]:
