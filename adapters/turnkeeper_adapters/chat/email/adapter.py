@@ -81,11 +81,11 @@ class EmailAdapter:
         if not server:
             return f"{done}; From is trusted as it stands"
         named = [Head(start, 0).results() for start in starts]
-        if named and not any(server in each for each in named):
+        checked = sum(server in each for each in named)
+        if named and not checked:
             others = ", ".join(sorted({repr(name[:80]) for each in named for name in [*each][:1]}))
             raise TryLater(
                 f"no recent mail has Authentication-Results from {server}, so none would be let in;"
                 f" for verified_by they name {others or 'no server'}"
             )
-        checked = sum(server in each for each in named)
         return f"{done}; {server} has checked {checked} of the last {len(named)} mails"

@@ -4,9 +4,9 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
-from turnkeeper import Cited, Deleted, Edited, Inbound, PlatformError, RemoteFile
+from turnkeeper import Arrival, Cited, Deleted, Edited, Inbound, PlatformError, RemoteFile
 from turnkeeper_adapters.chat.mattermost.api import Api, Refused, is_id, time_of
 from turnkeeper_adapters.kit import (
     Json,
@@ -18,8 +18,6 @@ from turnkeeper_adapters.kit import (
     starts_with_command,
     string,
 )
-
-Item: TypeAlias = Inbound | Edited | Deleted
 
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _GLANCE_DEADLINE = 2.0
@@ -46,13 +44,13 @@ class Reader:
         self._people: dict[str, Json] = {}
         self._is_called: dict[str, bool] = {}
 
-    async def items(self, posts: Sequence[Json], since: int) -> list[Item]:
+    async def items(self, posts: Sequence[Json], since: int) -> list[Arrival]:
         """What has happened to these posts after a time."""
         # A post with an `original_id` is the wording that an edit replaced.
         posts = [it for it in posts if not (is_system(it) or string(it, "original_id"))]
         posts = [it for it in posts if string(it, "user_id") not in ("", self.bot)]
         await self._meet(posts)
-        items: list[Item] = []
+        items: list[Arrival] = []
         for post in posts:
             start, edited = string(post, "id")[:10], time_of(post, "edit_at")
             is_new = time_of(post) > since and start not in self.latest

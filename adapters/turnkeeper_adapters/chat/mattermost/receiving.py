@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager
 from itertools import count
 from time import monotonic
 
-from turnkeeper import ChatHost, TryLater
+from turnkeeper import Arrival, ChatHost, TryLater
 from turnkeeper_adapters.chat.mattermost.api import BAD_TOKEN, Api, time_of, tolerant
 from turnkeeper_adapters.chat.mattermost.history import History
-from turnkeeper_adapters.chat.mattermost.posts import Item, Reader
+from turnkeeper_adapters.chat.mattermost.posts import Reader
 from turnkeeper_adapters.kit import Json, Socket, Unreachable, child, number, open_socket, string
 
 _OVERLAP = 30_000
@@ -99,7 +99,7 @@ class _Events:
         if items := await self._reader.items([post], made - (event == "posted")):
             await self._store(items, self._reached)
 
-    async def _store(self, items: Sequence[Item], reached: int) -> None:
+    async def _store(self, items: Sequence[Arrival], reached: int) -> None:
         self._reached = reached
         await self._host.accept(items, cursor=self._cursor())
 
